@@ -1,0 +1,88 @@
+package gate
+
+// The providers.
+const (
+	Local        = "local"
+	SSH          = "ssh"
+	Docker       = "docker"
+	Hetzner      = "hetzner"
+	DigitalOcean = "digitalocean"
+)
+
+// Host is a declared host. Only its provider's fields are set.
+type Host struct {
+	Provider    string   `json:"provider"`
+	Name        string   `json:"name,omitempty"` // empty for the undeclared local host
+	Packages    []string `json:"packages,omitempty"`
+	BootTimeout Duration `json:"boot_timeout"`
+	MaxLifetime Duration `json:"max_lifetime,omitempty"` // zero until derived from its gates
+	Shared      bool     `json:"shared,omitempty"`
+
+	// local
+	Tools []string `json:"tools,omitempty"`
+
+	// ssh; the files are absolute
+	Address        string `json:"address,omitempty"`
+	Port           int    `json:"port,omitempty"`
+	User           string `json:"user,omitempty"`
+	IdentityFile   string `json:"identity_file,omitempty"`
+	KnownHostsFile string `json:"known_hosts_file,omitempty"`
+	HostKey        string `json:"host_key,omitempty"`
+	Jump           string `json:"jump,omitempty"`
+
+	// docker and the clouds
+	Image   string   `json:"image,omitempty"`
+	Prepare []string `json:"prepare,omitempty"`
+
+	// the clouds
+	Types     []string          `json:"types,omitempty"`     // server_type or size, in order of preference
+	Locations []string          `json:"locations,omitempty"` // location or region, likewise
+	SSHFrom   []string          `json:"ssh_from,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Tags      []string          `json:"tags,omitempty"`
+}
+
+// Ref is the host's name as --host takes it.
+func (h Host) Ref() string {
+	if h.Name == "" {
+		return h.Provider
+	}
+	return h.Provider + "." + h.Name
+}
+
+// Disposable reports whether the host is made for the run and destroyed after it.
+func (h Host) Disposable() bool { return h.Provider != Local && h.Provider != SSH }
+
+// Isolation is what stands between a run and the machine beneath it.
+type Isolation string
+
+// The kinds of isolation.
+const (
+	Namespaces Isolation = "namespaces"
+	Container  Isolation = "container"
+	VM         Isolation = "vm"
+)
+
+// HostFacts describe the host that a gate ran on.
+type HostFacts struct {
+	Provider    string    `json:"provider"`
+	Isolation   Isolation `json:"isolation"`
+	User        string    `json:"user"`
+	Name        string    `json:"name,omitempty"` // of the server or container
+	ID          string    `json:"id,omitempty"`
+	Address     string    `json:"address,omitempty"`
+	Arch        string    `json:"arch,omitempty"` // as GOARCH
+	Type        string    `json:"type,omitempty"`
+	Location    string    `json:"location,omitempty"`
+	Image       string    `json:"image,omitempty"`
+	ImageDigest string    `json:"image_digest,omitempty"`
+	Shared      bool      `json:"shared,omitempty"`
+	Price       *Price    `json:"price,omitempty"`
+}
+
+// Price is what a cloud host costs, before tax.
+type Price struct {
+	Currency string  `json:"currency"`
+	Hourly   float64 `json:"hourly"`
+	AtMost   float64 `json:"at_most"` // if it lives until its expiry
+}

@@ -1,0 +1,125 @@
+// Package glob matches paths against patterns with the rules of .gitignore.
+package glob
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// List is a list of patterns in which the last match decides.
+type List []pattern
+
+type pattern struct {
+	glob    string
+	negated bool
+	dirOnly bool
+}
+
+// New compiles patterns that, as in .gitignore, match at any depth unless they
+// hold a slash. A pattern that [Validate] refuses matches nothing.
+func New(patterns []string) List { return compile(patterns, false) }
+
+// Rooted compiles patterns that each start at the root.
+func Rooted(patterns []string) List { return compile(patterns, true) }
+
+// Parse compiles the text of a .gitignore file.
+func Parse(text string) List {
+	var lines []string
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		if !strings.HasPrefix(line, "#") {
+			lines = append(lines, line)
+		}
+	}
+	return New(lines)
+}
+
+// Validate says why a pattern could never match.
+func Validate(text string) error {
+	p, ok := parse(text, false)
+	if !ok {
+		return fmt.Errorf("%q is not a valid pattern", text)
+	}
+	for part := range strings.SplitSeq(p.glob, "/") {
+		if part == "." || part == ".." || part == "" {
+			return fmt.Errorf("%q can match nothing: write the path from the repository's root, with no \".\" or \"..\"", text)
+		}
+	}
+	return nil
+}
+
+func compile(patterns []string, rooted bool) List {
+	var list List
+	for _, text := range patterns {
+		if p, ok := parse(text, rooted); ok {
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+func parse(text string, rooted bool) (pattern, bool) {
+	var p pattern
+	for strings.HasSuffix(text, " ") && !strings.HasSuffix(text, `\ `) {
+		text = text[:len(text)-1]
+	}
+	text, p.negated = strings.CutPrefix(text, "!")
+	text, p.dirOnly = strings.CutSuffix(text, "/")
+	rooted = rooted || strings.Contains(text, "/")
+	text = strings.TrimPrefix(text, "/")
+	if text == "" {
+		return p, false
+	}
+	p.glob = escapeBraces(text)
+	if strings.HasSuffix(p.glob, "/**") { // what is inside the folder, not the folder
+		p.glob += "/*"
+	}
+	if !rooted {
+		p.glob = "**/" + p.glob
+	}
+	return p, doublestar.ValidatePattern(p.glob)
+}
+
+// escapeBraces makes braces literal, as they are to git.
+func escapeBraces(text string) string {
+	return strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(text)
+}
+
+// Decide applies the list to one path, without regard to the folders above it.
+// It reports whether the path is selected, and whether any pattern spoke of it.
+func (l List) Decide(path string, isDir bool) (selected, decided bool) {
+	for i := len(l) - 1; i >= 0; i-- {
+		if p := l[i]; (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(p.glob, path) {
+			return !p.negated, true
+		}
+	}
+	return false, false
+}
+
+// Match reports whether git would ignore the file: it, or a folder above it,
+// is selected. As in git, "!" cannot take back a file below a selected folder,
+// which errs on the safe side for a list that refuses.
+func (l List) Match(file string) bool {
+	for i, c := range file {
+		if c == '/' {
+			if selected, _ := l.Decide(file[:i], true); selected {
+				return true
+			}
+		}
+	}
+	selected, _ := l.Decide(file, false)
+	return selected
+}
+
+// Admits is Match for a list that permits, where the safe side is the other
+// one: a "!" always takes back what it names, even below a selected folder.
+func (l List) Admits(file string) bool {
+	for i := len(l) - 1; i >= 0; i-- {
+		if only := (List{{glob: l[i].glob, dirOnly: l[i].dirOnly}}); only.Match(file) {
+			return !l[i].negated && l.Match(file)
+		}
+	}
+	return false
+}
