@@ -1,0 +1,22 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"gatekeeper/internal/provider"
+)
+
+// providers registers each kind of host.
+var providers = map[string]provider.Open{}
+
+// openProvider returns a function that opens providers by name.
+func openProvider(sudo bool) func(name string) (provider.Provider, error) {
+	return func(name string) (provider.Provider, error) {
+		open, ok := providers[name]
+		if !ok {
+			return nil, fmt.Errorf("there is no provider %q", name)
+		}
+		return open(provider.Options{Getenv: os.Getenv, Sudo: sudo})
+	}
+}
