@@ -1,0 +1,87 @@
+package lease
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
+)
+
+// Survey is what one cloud or engine holds of gatekeeper's, of any run.
+type Survey struct {
+	Endpoint  string
+	Expired   []provider.Resource
+	Unexpired int
+
+	name     string
+	provider provider.Disposable
+}
+
+// Survey looks for gatekeeper's resources by their marks, with no journal. Its
+// error wraps [provider.ErrNoCredentials] when there is nowhere to look.
+func (k *Keeper) Survey(ctx context.Context, name string) (Survey, error) {
+	p, err := k.openDisposable(name)
+	if err != nil {
+		return Survey{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
+	defer cancel()
+	s := Survey{Endpoint: p.Account().Endpoint, name: name, provider: p}
+	now := time.Now()
+	resources, err := p.List(ctx)
+	if err != nil {
+		return Survey{}, fmt.Errorf("look for leftovers in %s at %s: %w", name, s.Endpoint, err)
+	}
+	for _, r := range resources {
+		// A mark that is missing or unreadable must not read as long expired.
+		if r.Run != "" && r.Expires.Unix() > 0 && r.Expires.Before(now) {
+			s.Expired = append(s.Expired, r)
+		} else {
+			s.Unexpired++
+		}
+	}
+	return s, nil
+}
+
+// Collect deletes what has expired.
+func (s Survey) Collect(ctx context.Context) gate.Teardown {
+	if len(s.Expired) == 0 {
+		return gate.Teardown{Confirmed: true}
+	}
+	// A long backlog is paced by the cloud's rate limit: about a call a second.
+	ctx, cancel := context.WithTimeout(ctx, teardownTimeout+time.Duration(len(s.Expired))*time.Second)
+	defer cancel()
+	return named(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, s.command())
+}
+
+func (s Survey) command() string {
+	if s.name == gate.Docker {
+		return "gatekeeper gc --docker"
+	}
+	return "gatekeeper gc"
+}
+
+// sweep collects what other runs left, which is billed and fills the quota.
+func (k *Keeper) sweep(ctx context.Context, name string, progress func(string)) {
+	tidy, cancel := context.WithTimeout(ctx, tidyTimeout)
+	defer cancel()
+	s, err := k.Survey(tidy, name)
+	if err != nil && ctx.Err() == nil {
+		k.cfg.Warn(gate.Reasonf(codeLeftover, "%v", err))
+	}
+	if len(s.Expired) == 0 {
+		return
+	}
+	progress("deleting what earlier runs left")
+	t := s.Collect(tidy)
+	if !t.Confirmed {
+		k.cfg.Warn(gate.Reasonf(codeLeftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
+			WithHint("run: %s", s.command()))
+		return
+	}
+	for _, r := range s.Expired {
+		k.cfg.Warn(gate.Reasonf(codeCleaned, "deleted the expired %s %s, which an earlier run left in %s", r.Kind, r.Name, name))
+	}
+}

@@ -1,0 +1,189 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
+)
+
+const (
+	// tidyTimeout is how long other runs' leftovers may hold up an apply.
+	tidyTimeout = 30 * time.Second
+	// maxDestroys is how many hosts of a journal are destroyed at once.
+	maxDestroys = 64
+)
+
+// Warnings about what other runs left.
+const (
+	codeCleaned  gate.Code = "leftover_removed"
+	codeLeftover gate.Code = "leftover"
+)
+
+// Outcome is what became of one host in the journal.
+type Outcome struct {
+	Run, Name string
+	gate.Teardown
+	Hint string // what must change before another try can succeed
+}
+
+// Destruction is what [Keeper.Destroy] found and did.
+type Destruction struct {
+	Hosts []Outcome
+	Live  []string // runs whose process lives
+}
+
+// Destroy tears down what the journal holds of the runs whose process is gone.
+// Given a run, it tears down only that one, and stops it if it lives.
+func (k *Keeper) Destroy(ctx context.Context, run string) (Destruction, error) {
+	all, err := journals(k.cfg.Home)
+	if err != nil {
+		return Destruction{}, err
+	}
+	if run != "" {
+		only, err := journalOf(k.cfg.Home, run)
+		if err != nil {
+			return Destruction{}, err
+		}
+		all = slices.DeleteFunc(all, func(j journal) bool { return j != only })
+	}
+	var d Destruction
+	var due []journal
+	for _, j := range all {
+		// A run that cannot be shown to be dead is taken to live.
+		if live, _ := j.live(); live {
+			d.Live = append(d.Live, j.run())
+			if run == "" {
+				continue
+			}
+			if err := j.stop(); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return d, fmt.Errorf("stop run %s: %w", run, err)
+			}
+		}
+		due = append(due, j)
+	}
+	d.Hosts = k.finish(ctx, due, run != "" && len(d.Live) > 0)
+	return d, nil
+}
+
+// FinishOld tears down what the journal holds of runs whose process is gone,
+// and warns of what it did and could not do.
+func (k *Keeper) FinishOld(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+	defer cancel()
+	d, err := k.Destroy(ctx, "")
+	if err != nil {
+		k.cfg.Warn(gate.ReasonOf(err, codeLeftover))
+	}
+	for _, o := range d.Hosts {
+		if o.Confirmed {
+			k.cfg.Warn(gate.Reasonf(codeCleaned, "host %s, which an earlier run left, is now gone", o.Name))
+		} else {
+			k.cfg.Warn(gate.Reasonf(codeLeftover, "host %s of an earlier run may still exist: %s", o.Name, Why(o.Teardown)).
+				WithHint("run: %s", destroyCommand(o.Run)))
+		}
+	}
+}
+
+// finish destroys the hosts of some journals. A live run's entries are its
+// own to settle, since it may be about to add to them.
+func (k *Keeper) finish(ctx context.Context, due []journal, live bool) []Outcome {
+	var slots []*Outcome
+	var group errgroup.Group
+	group.SetLimit(maxDestroys)
+	for _, j := range due {
+		names, err := j.names()
+		if err != nil {
+			slots = append(slots, new(unsettled(j, provider.NamePrefix+j.run()+"-*", "read the journal", err)))
+		}
+		for _, name := range names {
+			slot := new(Outcome)
+			slots = append(slots, slot)
+			group.Go(func() error {
+				if *slot = k.finishEntry(ctx, j, name); slot.Confirmed && !live {
+					j.settle(name)
+				}
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // none returns an error
+	if !live {
+		for _, j := range due {
+			j.removeIfEmpty()
+		}
+	}
+	outcomes := make([]Outcome, len(slots))
+	for i, slot := range slots {
+		outcomes[i] = *slot
+	}
+	return outcomes
+}
+
+func (k *Keeper) finishEntry(ctx context.Context, j journal, name string) Outcome {
+	e, err := j.read(name)
+	if errors.Is(err, fs.ErrNotExist) { // another process has just settled it
+		return Outcome{Run: j.run(), Name: name, Teardown: gate.Teardown{Confirmed: true}}
+	}
+	giveUp := fmt.Sprintf(`once the host has expired, "gatekeeper gc" deletes it; then remove %s`, j.path(name+entrySuffix))
+	if err != nil {
+		o := unsettled(j, name, "read the journal", err)
+		o.Hint = giveUp
+		return o
+	}
+	p, err := k.openDisposable(e.Provider)
+	if err == nil {
+		err = sameAccount(e.Account, p.Account(), giveUp)
+	}
+	if err != nil {
+		return unsettled(j, name, "reach "+e.Provider, err, e.Claim.Notes.Made...)
+	}
+	return Outcome{Run: j.run(), Name: name, Teardown: destroy(ctx, p, e.Claim)}
+}
+
+// sameAccount refuses an account in which finding nothing would prove nothing.
+func sameAccount(then, now provider.Account, giveUp string) error {
+	switch {
+	case then.Endpoint != now.Endpoint:
+		return gate.Reasonf(gate.BadHost, "the host was created at %s, not at %s", then.Endpoint, now.Endpoint).
+			WithHint("set the endpoint as it was for that run. Or, %s", giveUp)
+	case then != now:
+		return gate.Reasonf(gate.BadHost, "the host was created with another token, whose project this one may not see").
+			WithHint("set the token that the run had. Or, %s", giveUp)
+	}
+	return nil
+}
+
+// unsettled is the outcome of a host that could not even be looked for.
+func unsettled(j journal, name, what string, err error, made ...provider.Resource) Outcome {
+	t := gate.Teardown{Actions: []gate.Action{{What: what, Detail: err.Error()}}}
+	for _, r := range made {
+		t.Left = append(t.Left, gate.Left{What: r.Kind + " " + r.Name, ID: r.ID})
+	}
+	return Outcome{
+		Run: j.run(), Name: name, Hint: gate.ReasonOf(err, gate.BadHost).Hint,
+		Teardown: named(t, "host "+name, destroyCommand(j.run())),
+	}
+}
+
+// Why says in one line what kept a teardown from being confirmed.
+func Why(t gate.Teardown) string {
+	var failed []string
+	for _, a := range t.Actions {
+		if !a.OK {
+			failed = append(failed, strings.TrimSuffix(a.What+": "+a.Detail, ": "))
+		}
+	}
+	if len(failed) == 0 {
+		return "it was not seen to be gone"
+	}
+	return strings.Join(slices.Compact(failed), "; ")
+}

@@ -1,0 +1,144 @@
+// Package lease gets hosts from providers and sees to it that the disposable
+// ones are destroyed, whichever process lives to do it: apply, its reaper,
+// destroy or gc.
+package lease
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
+)
+
+// Home returns the folder that holds gatekeeper's state.
+func Home(getenv func(string) string) (string, error) {
+	switch own, state, home := getenv("GATEKEEPER_HOME"), getenv("XDG_STATE_HOME"), getenv("HOME"); {
+	case own != "":
+		return filepath.Abs(own)
+	case filepath.IsAbs(state): // the XDG specification has a relative one ignored
+		return filepath.Join(state, "gatekeeper"), nil
+	case home != "":
+		return filepath.Abs(filepath.Join(home, ".local", "state", "gatekeeper"))
+	}
+	return "", gate.Reasonf(gate.BadConfig, "cannot tell where to keep the journal: HOME is not set").
+		WithHint("set GATEKEEPER_HOME to a folder that outlives the run")
+}
+
+// Config is what a [Keeper] needs.
+type Config struct {
+	Home string // see [Home]
+	Run  string // empty for destroy and gc
+	Open func(name string) (provider.Provider, error)
+	Warn func(gate.Reason) // called concurrently; may be nil
+}
+
+// Keeper holds one run's hosts. It is safe for concurrent use. It writes
+// nothing and starts no reaper until a disposable host is acquired.
+type Keeper struct {
+	cfg       Config
+	hosts     atomic.Int64 // names given out
+	providers memo[provider.Provider]
+	checks    memo[gate.HostFacts]
+	queues    memo[*queue]
+
+	mu     sync.Mutex
+	closed bool
+	own    *ownJournal
+	reaper *reaper
+}
+
+// NewKeeper returns a keeper, which must be closed if it acquires a host.
+func NewKeeper(cfg Config) *Keeper {
+	if cfg.Warn == nil {
+		cfg.Warn = func(gate.Reason) {}
+	}
+	return &Keeper{cfg: cfg}
+}
+
+// Check verifies all that can be known of a host without creating it. The
+// provider is asked once per declared host.
+func (k *Keeper) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
+	return k.checks.get(host.Ref(), func() (gate.HostFacts, error) {
+		p, err := k.open(host.Provider)
+		if err != nil {
+			return gate.HostFacts{}, err
+		}
+		return p.Check(ctx, host)
+	})
+}
+
+// Close ends the run. The reaper keeps trying whatever is still in the journal.
+func (k *Keeper) Close() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.closed && k.own != nil {
+		settled := k.own.removeIfEmpty()
+		k.own.unlock()
+		k.reaper.dismiss(settled)
+	}
+	k.closed = true
+}
+
+func (k *Keeper) open(name string) (provider.Provider, error) {
+	return k.providers.get(name, func() (provider.Provider, error) { return k.cfg.Open(name) })
+}
+
+func (k *Keeper) openDisposable(name string) (provider.Disposable, error) {
+	p, err := k.open(name)
+	if err != nil {
+		return nil, err
+	}
+	d, ok := p.(provider.Disposable)
+	if !ok {
+		return nil, fmt.Errorf("%s hosts are not disposable", name)
+	}
+	return d, nil
+}
+
+// journal returns this run's journal, with the reaper watching over it.
+func (k *Keeper) journal() (*ownJournal, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.closed {
+		return nil, gate.Reasonf(gate.Interrupted, "run %s has ended", k.cfg.Run)
+	}
+	if k.own != nil {
+		return k.own, nil
+	}
+	own, err := createJournal(k.cfg.Home, k.cfg.Run)
+	if err != nil {
+		return nil, gate.Reasonf(gate.BadHost, "cannot start the journal, so no host is created: %v", err).
+			WithHint("set GATEKEEPER_HOME to a folder that you can write to")
+	}
+	if k.reaper, err = startReaper(k.cfg.Home, k.cfg.Run); err != nil {
+		own.removeIfEmpty()
+		own.unlock()
+		return nil, fmt.Errorf("cannot start the reaper, so no host is created: %w", err)
+	}
+	k.own = own
+	return own, nil
+}
+
+// memo computes one value per key. Callers that overlap wait for the first.
+type memo[T any] struct {
+	mu     sync.Mutex
+	values map[string]func() (T, error)
+}
+
+func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
+	m.mu.Lock()
+	value, ok := m.values[key]
+	if !ok {
+		if m.values == nil {
+			m.values = map[string]func() (T, error){}
+		}
+		value = sync.OnceValues(compute)
+		m.values[key] = value
+	}
+	m.mu.Unlock()
+	return value()
+}

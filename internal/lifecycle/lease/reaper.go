@@ -1,0 +1,81 @@
+package lease
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// The reaper's command line is: gatekeeper --home=HOME __reaper RUN.
+const (
+	ReaperCommand = "__reaper"
+	ReaperFlag    = "home"
+)
+
+// reaperPatience is how long a reaper keeps trying after its run has ended.
+const reaperPatience = 30 * time.Minute
+
+// reaper is the process that finishes this run's journal if this one cannot.
+// It waits for the end of a pipe, which the kernel closes however we die.
+type reaper struct {
+	process *os.Process
+	pipe    io.Closer
+}
+
+func startReaper(home, run string) (*reaper, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	// With the flag first, a program that links this package and is not
+	// gatekeeper refuses to start, rather than doing its own work over again.
+	// The tokens travel in the environment. Its output goes to the null device,
+	// so that whoever reads ours does not wait for it.
+	cmd := exec.Command(self, "--"+ReaperFlag+"="+home, ReaperCommand, run)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &reaper{cmd.Process, pipe}, nil
+}
+
+// dismiss ends a reaper that has nothing to do, or else sets it to work.
+func (r *reaper) dismiss(settled bool) {
+	if settled {
+		_ = r.process.Kill()
+		_, _ = r.process.Wait()
+	}
+	_ = r.pipe.Close()
+}
+
+// Reap is the reaper. It waits for the end of pipe, then destroys what the
+// run's journal holds, again and again, and reports whether that is all gone.
+// No signal but SIGKILL should end it: the one that ends apply may reach it too.
+func (k *Keeper) Reap(pipe io.Reader) bool {
+	j, err := journalOf(k.cfg.Home, k.cfg.Run)
+	if err != nil {
+		return false
+	}
+	_, _ = io.Copy(io.Discard, pipe)
+	ctx, cancel := context.WithTimeout(context.Background(), reaperPatience)
+	defer cancel()
+	ctx, stop := until(ctx, j.gone, nil)
+	defer stop()
+	for pause := time.Second; ctx.Err() == nil; pause = min(2*pause, time.Minute) {
+		if k.finish(ctx, []journal{j}, false); j.gone() {
+			break
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+	return j.gone()
+}
