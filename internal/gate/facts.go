@@ -32,6 +32,7 @@ type TraceFacts struct {
 	TraceSummary
 	Present  bool
 	Problem  string // why the agent's own trace does not parse, if it does not
+	TooLarge bool   // the problem is a size limit, which fails the gate even without require_trace
 	Commands []string
 	Banned   []string // a message for each step that ran a banned command
 }
