@@ -25,12 +25,20 @@ const (
 	DirLogs              = "logs"
 )
 
+// A run's folder holds FileJUnit and FileIndex beside its gates' folders. Both
+// carry RunReportMark near their start, which tells them from a user's files.
+const (
+	FileIndex     = "index.html"
+	RunReportMark = "gatekeeper-run-report"
+)
+
 // Result is all that is known of one gate's run: the receipt.
 type Result struct {
 	Format        int               `json:"format"`
 	Version       string            `json:"version,omitempty"` // of gatekeeper
 	Run           string            `json:"run"`
 	Gate          string            `json:"gate"`
+	RunGates      []string          `json:"run_gates,omitempty"` // every gate of the run, so that a missing folder shows
 	Verdict       Verdict           `json:"verdict"`
 	Reasons       []Reason          `json:"reasons"`
 	Warnings      []Reason          `json:"warnings"`
@@ -49,7 +57,8 @@ type Result struct {
 	Drift         []Drift           `json:"drift,omitempty"`
 	SecondOpinion string            `json:"second_opinion,omitempty"`
 	Teardown      Teardown          `json:"teardown"`
-	Files         map[string]string `json:"files"` // path to SHA-256
+	Signer        string            `json:"signer,omitempty"` // the fingerprint of the key that signed the receipt
+	Files         map[string]string `json:"files"`            // path to SHA-256
 }
 
 // Inputs pin what a run was given.

@@ -1,0 +1,296 @@
+// Package evidence writes, signs, reads and verifies what a run leaves behind.
+package evidence
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
+)
+
+// tempReceipt is a receipt that has not yet taken the place of the last one.
+const tempReceipt = ".receipt.tmp"
+
+// Folder is the evidence of one gate, being written.
+type Folder struct {
+	path string
+	lock *os.File
+}
+
+// Report is a file that is made from the result and the other files.
+type Report struct {
+	Name   string
+	Render func(io.Writer, *gate.Gate, *gate.Result, fs.FS) error
+}
+
+// Begin starts the evidence of g in <out>/<gate>, in place of an older run's.
+// Until [Folder.Finish], the receipt there says blocked and unfinished,
+// whatever r says.
+func Begin(out string, g *gate.Gate, r *gate.Result) (*Folder, error) {
+	if g.Name != filepath.Base(g.Name) || strings.HasPrefix(g.Name, ".") || !filepath.IsLocal(g.Name) {
+		return nil, fmt.Errorf("%q cannot name a folder of evidence", g.Name)
+	}
+	f := &Folder{path: filepath.Join(out, g.Name)}
+	if err := f.begin(g, r); err != nil {
+		f.lock.Close()
+		reason := gate.Reasonf(gate.BadConfig, "cannot write evidence to %s: %v", f.path, err)
+		return nil, reason.WithHint("choose another folder with --out")
+	}
+	return f, nil
+}
+
+func (f *Folder) begin(g *gate.Gate, r *gate.Result) error {
+	if err := f.claim(); err != nil {
+		return err
+	}
+	stale, err := f.olderEvidence()
+	if err != nil {
+		return err
+	}
+	// The older verdict goes before anything else does.
+	unfinished := *r
+	unfinished.Verdict, unfinished.Files = gate.Blocked, nil
+	if !slices.ContainsFunc(r.Reasons, func(r gate.Reason) bool { return r.Code == gate.Unfinished }) {
+		unfinished.Reasons = []gate.Reason{gate.Reasonf(gate.Unfinished, "the run has not finished, or was killed").
+			WithHint("if it was killed, run: gatekeeper destroy")}
+	}
+	receipt, err := encodeReceipt(&unfinished)
+	if err != nil {
+		return err
+	}
+	if err := f.replaceReceipt(receipt); err != nil {
+		return err
+	}
+	if err := removeRunReports(filepath.Dir(f.path)); err != nil {
+		return err
+	}
+	for _, name := range stale {
+		if err := os.RemoveAll(filepath.Join(f.path, name)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(f.writeGate(g), f.write(gate.FileTask, g.Task),
+		f.write(gate.FilePatch, nil), f.write(gate.FileTrace, nil), f.write(gate.FileNetwork, nil),
+		os.Mkdir(filepath.Join(f.path, gate.DirLogs), 0o777))
+}
+
+// claim makes the folder and keeps other runs out of it.
+func (f *Folder) claim() (err error) {
+	if err := os.MkdirAll(f.path, 0o777); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(f.path); err != nil || !info.IsDir() {
+		return errors.New("it is a link, not a folder")
+	}
+	if f.lock, err = os.Open(f.path); err != nil {
+		return err
+	}
+	// A file system that has no locks is no reason to refuse.
+	if err := syscall.Flock(int(f.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return errors.New("another run is writing there")
+	}
+	return nil
+}
+
+// olderEvidence lists what an older run left beside its receipt. It refuses a
+// folder that holds anything else.
+func (f *Folder) olderEvidence() ([]string, error) {
+	entries, err := f.lock.ReadDir(-1)
+	if err != nil {
+		return nil, err
+	}
+	ours := map[string]bool{tempReceipt: true, finderFile: true}
+	if _, older, err := readReceipt(plainFS(f.path)); err == nil {
+		for _, name := range standardNames() {
+			ours[name] = true
+		}
+		for name := range older.Files {
+			ours[name] = true
+		}
+	}
+	var stale []string
+	for _, entry := range entries {
+		if !ours[entry.Name()] {
+			return nil, fmt.Errorf("it holds %q, which is not the evidence of an older run", entry.Name())
+		}
+		if entry.Name() != gate.FileReceipt {
+			stale = append(stale, entry.Name())
+		}
+	}
+	return stale, nil
+}
+
+// finderFile is what macOS leaves in any folder that it has shown.
+const finderFile = ".DS_Store"
+
+func standardNames() []string {
+	return []string{
+		gate.FileReceipt, gate.FileSignature, gate.FileGate, gate.FileText, gate.FileTask, gate.FilePatch,
+		gate.FileTrace, gate.FileNetwork, gate.FileSteps, gate.FileSent, gate.FileAgentFingerprint,
+		gate.FileProofFingerprint, gate.FileJUnit, gate.FileSummary, gate.FileReport, gate.DirLogs,
+	}
+}
+
+// Path is where the folder is.
+func (f *Folder) Path() string { return f.path }
+
+// FS reads what has been written so far. It stays usable after Finish.
+func (f *Folder) FS() fs.FS { return plainFS(f.path) }
+
+// Create starts a file of the evidence, or empties it. Writes are not buffered.
+func (f *Folder) Create(name string) (io.WriteCloser, error) {
+	if !fs.ValidPath(name) {
+		return nil, fmt.Errorf("%q cannot name a file of the evidence", name)
+	}
+	file, err := os.Create(filepath.Join(f.path, name))
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// Finish completes the evidence: the gate as resolved, the reports, and last
+// the receipt, with r.Files filled in. A report or a signature that fails is
+// returned as an error, but does not cost the receipt.
+func (f *Folder) Finish(g *gate.Gate, r *gate.Result, reports []Report, signer *Signer) error {
+	defer f.lock.Close()
+	r.Signer = ""
+	if signer != nil {
+		r.Signer = signer.fingerprint()
+	}
+	errs := []error{f.writeGate(g)}
+	for _, report := range append([]Report{{gate.FileSteps, stepsTable}}, reports...) {
+		errs = append(errs, render(filepath.Join(f.path, report.Name), func(w io.Writer) error {
+			return report.Render(w, g, r, f.FS())
+		}))
+	}
+	if err := errors.Join(append(errs, f.seal(r, signer))...); err != nil {
+		return fmt.Errorf("cannot finish the evidence in %s: %w", f.path, err)
+	}
+	return nil
+}
+
+func (f *Folder) seal(r *gate.Result, signer *Signer) error {
+	r.Files = map[string]string{}
+	err := walkFiles(f.FS(), func(name string) (err error) {
+		r.Files[name], err = hashFile(f.FS(), name)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	receipt, err := encodeReceipt(r)
+	if err != nil {
+		return err
+	}
+	if signer != nil {
+		var signature []byte
+		if signature, err = signer.sign(receipt); err == nil {
+			err = f.write(gate.FileSignature, signature)
+		}
+	}
+	return errors.Join(err, f.replaceReceipt(receipt))
+}
+
+func (f *Folder) write(name string, data []byte) error {
+	return os.WriteFile(filepath.Join(f.path, name), data, 0o666)
+}
+
+func (f *Folder) replaceReceipt(receipt []byte) error {
+	temp := filepath.Join(f.path, tempReceipt)
+	_ = os.Remove(temp) // left by a killed run, and not to be written through if it is a link
+	if err := f.write(tempReceipt, receipt); err != nil {
+		return err
+	}
+	return os.Rename(temp, filepath.Join(f.path, gate.FileReceipt))
+}
+
+func (f *Folder) writeGate(g *gate.Gate) error {
+	recorded := *g
+	recorded.Source.Repo = withoutCredentials(g.Source.Repo)
+	if g.Model != nil {
+		model := *g.Model
+		model.BaseURL = withoutCredentials(model.BaseURL)
+		recorded.Model = &model
+	}
+	data, err := encode(&recorded)
+	if err != nil {
+		return err
+	}
+	return f.write(gate.FileGate, data)
+}
+
+func withoutCredentials(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.User == nil || !strings.HasPrefix(u.Scheme, "http") {
+		return address
+	}
+	u.User = nil
+	return u.String()
+}
+
+// encodeReceipt writes every list as a list, so that no reader meets a null.
+func encodeReceipt(result *gate.Result) ([]byte, error) {
+	r := *result
+	r.Format = gate.Format
+	r.Started, r.Ended = r.Started.UTC(), r.Ended.UTC()
+	r.Reasons, r.Warnings, r.Rules = list(r.Reasons), list(r.Warnings), list(r.Rules)
+	r.Steps, r.Checks, r.Teardown.Actions = list(r.Steps), list(r.Checks), list(r.Teardown.Actions)
+	for i := range r.Steps {
+		r.Steps[i].Started = r.Steps[i].Started.UTC()
+	}
+	if r.Patch != nil {
+		patch := *r.Patch
+		patch.Paths = list(patch.Paths)
+		r.Patch = &patch
+	}
+	if r.Files == nil {
+		r.Files = map[string]string{}
+	}
+	return encode(&r)
+}
+
+// list returns a copy of s that is never nil.
+func list[T any](s []T) []T { return append([]T{}, s...) }
+
+func encode[T gate.Gate | gate.Result](value *T) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	err := enc.Encode(value)
+	return buf.Bytes(), err
+}
+
+func render(path string, content func(io.Writer) error) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriterSize(file, 64<<10)
+	if err := errors.Join(content(w), w.Flush(), file.Close()); err != nil {
+		return fmt.Errorf("write %s: %w", filepath.Base(path), err)
+	}
+	return nil
+}
+
+func stepsTable(w io.Writer, _ *gate.Gate, r *gate.Result, _ fs.FS) error {
+	cell := func(s string) string { return strings.ReplaceAll(text.Line(s), "\t", `\t`) }
+	fmt.Fprintln(w, "name\texit_code\tlog\troom\tkind\tseconds")
+	for _, s := range r.Steps {
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%s\t%.3f\n", cell(s.Name), s.ExitCode, cell(s.Log), s.Room, s.Kind, s.Seconds)
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package evidence
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gatekeeper/internal/gate"
+)
+
+// maxRecord is the size limit of receipt.json and gate.json.
+const maxRecord = 64 << 20
+
+// Record is one gate's evidence, opened for reading. Nothing in it can be
+// trusted before [Record.Verify].
+type Record struct {
+	Dir    string
+	FS     fs.FS
+	Result *gate.Result
+
+	receipt []byte // the bytes that Result was read from
+}
+
+// Open reads the receipt in a gate's folder, or each one in a run's.
+func Open(dir string) ([]*Record, error) {
+	dirs, err := gateFolders(dir)
+	if err == nil && len(dirs) == 0 {
+		err = fmt.Errorf("no %s in it, or in a folder directly below it", gate.FileReceipt)
+	}
+	if err != nil {
+		return nil, gate.Reasonf(gate.BadConfig, "cannot read evidence from %s: %v", dir, err).
+			WithHint("name a folder that apply wrote, such as %s/RUN or %[1]s/RUN/GATE", runsDir)
+	}
+	var records []*Record
+	for _, dir := range dirs {
+		rec := &Record{Dir: dir, FS: plainFS(dir)}
+		if rec.receipt, rec.Result, err = readReceipt(rec.FS); err != nil {
+			return nil, fmt.Errorf("cannot read evidence from %s: %w", dir, err)
+		}
+		records = append(records, rec)
+	}
+	return records, nil
+}
+
+// gateFolders returns dir if it is a gate's evidence, and else the folders in
+// it that are. One that has lost its receipt still counts, so that the loss is
+// reported.
+func gateFolders(dir string) ([]string, error) {
+	isGate := func(dir string) bool {
+		return slices.ContainsFunc([]string{gate.FileReceipt, gate.FileGate}, func(name string) bool {
+			info, err := os.Lstat(filepath.Join(dir, name))
+			return err == nil && !info.IsDir()
+		})
+	}
+	if isGate(dir) {
+		return []string{filepath.Clean(dir)}, nil
+	}
+	entries, err := os.ReadDir(dir)
+	var dirs []string
+	for _, entry := range entries {
+		if sub := filepath.Join(dir, entry.Name()); entry.IsDir() && isGate(sub) {
+			dirs = append(dirs, sub)
+		}
+	}
+	return dirs, err
+}
+
+func readReceipt(fsys fs.FS) ([]byte, *gate.Result, error) {
+	data, err := readFile(fsys, gate.FileReceipt, maxRecord)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Decoding goes on past a field of the wrong type, but not past an unknown
+	// verdict, so a newer format's number is read on its own.
+	var head struct{ Format int }
+	if json.Unmarshal(data, &head) == nil && head.Format > gate.Format {
+		return nil, nil, gate.Reasonf(gate.BadConfig, "%s is in format %d, and this gatekeeper reads up to format %d",
+			gate.FileReceipt, head.Format, gate.Format).WithHint("install a newer gatekeeper")
+	}
+	var r gate.Result
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, nil, fmt.Errorf("%s does not parse: %w", gate.FileReceipt, err)
+	}
+	if r.Format < 1 || r.Gate == "" {
+		return nil, nil, fmt.Errorf("%s is not a gatekeeper receipt: it lacks a format or a gate", gate.FileReceipt)
+	}
+	return data, &r, nil
+}
+
+// Gate reads gate.json, which is as hostile as the rest.
+func (rec *Record) Gate() (*gate.Gate, error) {
+	var g gate.Gate
+	data, err := readFile(rec.FS, gate.FileGate, maxRecord)
+	if err == nil {
+		err = json.Unmarshal(data, &g)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s in %s: %w", gate.FileGate, rec.Dir, err)
+	}
+	return &g, nil
+}

@@ -1,0 +1,93 @@
+package evidence
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"gatekeeper/internal/gate"
+)
+
+const (
+	stateDir = ".gatekeeper"
+	runsDir  = stateDir + "/runs"
+)
+
+// DefaultOut makes the folder for a run's evidence beside its gate file, in a
+// folder that git ignores.
+func DefaultOut(configDir, run string) (string, error) {
+	out := filepath.Join(configDir, runsDir, run)
+	err := os.MkdirAll(out, 0o777)
+	if err == nil {
+		err = ignoreInGit(filepath.Join(configDir, stateDir))
+	}
+	if err != nil {
+		return "", gate.Reasonf(gate.BadConfig, "cannot make a folder for the evidence: %v", err).
+			WithHint("choose another with --out")
+	}
+	return out, nil
+}
+
+func ignoreInGit(dir string) error {
+	file, err := os.OpenFile(filepath.Join(dir, ".gitignore"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString("*\n")
+	return errors.Join(err, file.Close())
+}
+
+// Latest returns the folder of the newest run of the gate file in configDir,
+// or "" when there is none. Run ids sort by time.
+func Latest(configDir string) string {
+	runs, _ := os.ReadDir(filepath.Join(configDir, runsDir))
+	for _, run := range slices.Backward(runs) {
+		dir := filepath.Join(configDir, runsDir, run.Name())
+		if gates, _ := gateFolders(dir); run.IsDir() && len(gates) > 0 {
+			return dir
+		}
+	}
+	return ""
+}
+
+// WriteRunReport writes a report on the whole run beside the gates' folders.
+// It replaces no file but an older run's report.
+func WriteRunReport(out, name string, content func(io.Writer) error) error {
+	path := filepath.Join(out, name)
+	if _, err := os.Lstat(path); err == nil && !isRunReport(out, name) {
+		return gate.Reasonf(gate.BadConfig, "cannot write %s: it exists, and gatekeeper did not write it", path).
+			WithHint("choose another folder with --out")
+	}
+	return render(path, content)
+}
+
+func isRunReport(out, name string) bool {
+	file, err := plainFS(out).Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 512))
+	return bytes.Contains(head, []byte(gate.RunReportMark))
+}
+
+// removeRunReports keeps a run that is killed from leaving an older run's
+// green reports for a CI system to find.
+func removeRunReports(out string) error {
+	for _, name := range []string{gate.FileJUnit, gate.FileIndex} {
+		if !isRunReport(out, name) {
+			continue
+		}
+		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("remove an older run's report: %w", err)
+		}
+	}
+	return nil
+}
