@@ -66,7 +66,7 @@ func (f *Folder) begin(g *gate.Gate, r *gate.Result) error {
 		unfinished.Reasons = []gate.Reason{gate.Reasonf(gate.Unfinished, "the run has not finished, or was killed").
 			WithHint("if it was killed, run: gatekeeper destroy")}
 	}
-	receipt, err := encodeReceipt(&unfinished)
+	receipt, err := encode(unfinished.Receipt())
 	if err != nil {
 		return err
 	}
@@ -191,7 +191,7 @@ func (f *Folder) seal(r *gate.Result, signer *Signer) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := encodeReceipt(r)
+	receipt, err := encode(r.Receipt())
 	if err != nil {
 		return err
 	}
@@ -240,30 +240,6 @@ func withoutCredentials(address string) string {
 	u.User = nil
 	return u.String()
 }
-
-// encodeReceipt writes every list as a list, so that no reader meets a null.
-func encodeReceipt(result *gate.Result) ([]byte, error) {
-	r := *result
-	r.Format = gate.Format
-	r.Started, r.Ended = r.Started.UTC(), r.Ended.UTC()
-	r.Reasons, r.Warnings, r.Rules = list(r.Reasons), list(r.Warnings), list(r.Rules)
-	r.Steps, r.Checks, r.Teardown.Actions = list(r.Steps), list(r.Checks), list(r.Teardown.Actions)
-	for i := range r.Steps {
-		r.Steps[i].Started = r.Steps[i].Started.UTC()
-	}
-	if r.Patch != nil {
-		patch := *r.Patch
-		patch.Paths = list(patch.Paths)
-		r.Patch = &patch
-	}
-	if r.Files == nil {
-		r.Files = map[string]string{}
-	}
-	return encode(&r)
-}
-
-// list returns a copy of s that is never nil.
-func list[T any](s []T) []T { return append([]T{}, s...) }
 
 func encode[T gate.Gate | gate.Result](value *T) ([]byte, error) {
 	var buf bytes.Buffer

@@ -1,0 +1,197 @@
+package view
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"gatekeeper/internal/gate"
+)
+
+// terminal prints lines that stay and, on a TTY, keeps a live area below them.
+type terminal struct {
+	opts Options
+	out  *bufio.Writer
+
+	mu       sync.Mutex
+	p        printer
+	active   []*activity // in order of starting
+	started  int         // gates
+	finished int
+	heading  string // the gate whose name the last lines stand under
+	drawn    int    // rows of the live area
+	ticker   *time.Timer
+	closed   bool
+}
+
+// activity is what a gate, or the run as a whole, is doing now.
+type activity struct {
+	gate    string
+	doing   string
+	since   time.Time
+	recent  []byte // the end of the output, for the live area
+	partial []byte // an unfinished line, when logs are streamed
+}
+
+// NewTerminal returns a view for people: live on a TTY, plain lines elsewhere.
+func NewTerminal(w io.Writer, opts Options) View {
+	t := &terminal{opts: opts, out: bufio.NewWriterSize(w, 32<<10)}
+	t.p = printer{w: t.out, color: opts.Color}
+	if opts.TTY {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.ticker = time.AfterFunc(frameTime, t.tick)
+	}
+	return t
+}
+
+func (t *terminal) Event(e gate.Event) {
+	if e.Type == gate.Output && !t.opts.TTY && !t.opts.Verbose {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return
+	}
+	defer t.out.Flush()
+	if e.Type == gate.Output {
+		t.output(t.activity(e.Gate), e.Output)
+		return
+	}
+	switch {
+	case e.Type == gate.GateStarted:
+		t.started++
+		t.begin("", "")
+		t.announce(e.Gate, cmp.Or(e.Message, "starting"))
+	case e.Type == gate.Progress:
+		t.announce(e.Gate, e.Message)
+	case e.Type == gate.Warned && e.Warning != nil:
+		// The summary repeats a gate's warnings, with their hints.
+		t.say(e.Gate, yellow.of("warning: "), plain.of(clip(e.Warning.Message, maxMessage)))
+	case e.Type == gate.StepStarted && e.Step != nil:
+		t.announce(e.Gate, string(e.Step.Room)+" room: "+stepName(e.Step))
+	case e.Type == gate.StepFinished && e.Step != nil:
+		t.stepFinished(e.Gate, e.Step)
+	case e.Type == gate.GateFinished && e.Result != nil:
+		t.gateFinished(e.Gate, e.Result)
+	}
+	if t.drawn == 0 {
+		t.draw()
+	}
+}
+
+func (t *terminal) activity(name string) *activity {
+	for _, a := range t.active {
+		if a.gate == name {
+			return a
+		}
+	}
+	a := &activity{gate: name, since: time.Now()}
+	t.active = append(t.active, a)
+	return a
+}
+
+func (t *terminal) begin(name, doing string) {
+	a := t.activity(name)
+	t.endLine(a)
+	a.doing, a.since, a.recent = doing, time.Now(), a.recent[:0]
+}
+
+func (t *terminal) announce(name, doing string) {
+	t.begin(name, doing)
+	if doing != "" && (!t.opts.TTY || t.opts.Verbose) {
+		t.say(name, dim.of(doing))
+	}
+}
+
+func (t *terminal) stepFinished(name string, s *gate.Step) {
+	t.begin(name, "")
+	how, good := stepEnd(s)
+	if t.opts.TTY && t.started > 1 && good && !t.opts.Verbose {
+		return // with many gates, only trouble is worth a line that stays
+	}
+	t.say(name, mark(good), plain.f(" %s room: %s", s.Room, stepName(s)), dim.f("  %s, %s", how, seconds(s.Seconds)))
+}
+
+func (t *terminal) gateFinished(name string, r *gate.Result) {
+	t.begin(name, "")
+	t.active = slices.DeleteFunc(t.active, func(a *activity) bool { return a.gate == name })
+	t.finished++
+	if t.opts.TTY && t.started <= 1 {
+		t.heading = name
+	}
+	line := []span{verdictSpan(r.Verdict), dim.of("  " + seconds(elapsed(r)))}
+	if t.started > 1 && len(r.Reasons) > 0 {
+		line = append(line, plain.of("  "+why(r)))
+	}
+	t.say(name, line...)
+}
+
+// say prints a line that stays. A lone gate on a TTY is named once, above its
+// lines; otherwise each line names its gate.
+func (t *terminal) say(name string, spans ...span) {
+	t.erase()
+	switch {
+	case name == "":
+	case t.opts.TTY && t.started <= 1:
+		if t.heading != name {
+			t.heading = name
+			t.p.line(bold.of(name))
+		}
+		spans = append([]span{plain.of("  ")}, spans...)
+	default:
+		spans = append([]span{bold.of(name), plain.of(": ")}, spans...)
+	}
+	t.p.line(spans...)
+}
+
+// maxStreamed is where a streamed line that never ends is broken.
+const maxStreamed = 16 << 10
+
+func (t *terminal) output(a *activity, data []byte) {
+	if !t.opts.Verbose {
+		a.remember(data)
+		return
+	}
+	for len(data) > 0 {
+		piece := data[:min(len(data), maxStreamed-len(a.partial))]
+		line, _, ended := bytes.Cut(piece, []byte("\n"))
+		a.partial, data = append(a.partial, line...), data[len(line):]
+		if ended {
+			data = data[1:]
+		}
+		if ended || len(a.partial) == maxStreamed {
+			t.streamLine(a)
+		}
+	}
+}
+
+func (t *terminal) streamLine(a *activity) {
+	t.say(a.gate, dim.of("│ "), plain.of(string(bytes.TrimSuffix(a.partial, []byte("\r")))))
+	a.partial = a.partial[:0]
+}
+
+func (t *terminal) endLine(a *activity) {
+	if len(a.partial) > 0 {
+		t.streamLine(a)
+	}
+}
+
+func (t *terminal) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	if t.ticker != nil {
+		t.ticker.Stop()
+	}
+	for _, a := range t.active {
+		t.endLine(a)
+	}
+	t.erase()
+	t.out.Flush()
+}
