@@ -1,5 +1,145 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 
-func configCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/text"
+)
+
+func configCommands() []*cobra.Command {
+	return []*cobra.Command{validateCommand(), fmtCommand()}
+}
+
+// varFlags are the flags of every command that reads a gate file.
+type varFlags struct {
+	vars, files []string
+	inspect     bool // the file will not run, so a variable may lack a value
+}
+
+func (v *varFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&v.vars, "var", nil, "set a variable, as `name=value` (repeatable)")
+	cmd.Flags().StringArrayVar(&v.files, "var-file", nil, "set variables from an HCL or JSON `FILE` (repeatable)")
+}
+
+func (v *varFlags) options() hclconfig.Options {
+	return hclconfig.Options{Vars: v.vars, VarFiles: v.files, Environ: os.Environ(), Inspect: v.inspect}
+}
+
+// load reads the gate file that args names, and prints its warnings and mistakes.
+func (v *varFlags) load(cmd *cobra.Command, args []string) (*hclconfig.File, error) {
+	file, err := hclconfig.Load(pathArgument(args), v.options())
+	if err != nil {
+		return nil, printDiagnostics(cmd, err)
+	}
+	if len(file.Warnings) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%v\n\n", file.Warnings)
+	}
+	return file, nil
+}
+
+func pathArgument(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}
+
+// printDiagnostics prints an error that is a file's mistakes. It passes any other on.
+func printDiagnostics(cmd *cobra.Command, err error) error {
+	if diagnostics, ok := errors.AsType[hclconfig.Diagnostics](err); ok {
+		fmt.Fprintln(cmd.ErrOrStderr(), diagnostics)
+		return exitCode(gate.ExitBlocked)
+	}
+	return err
+}
+
+func validateCommand() *cobra.Command {
+	vars := varFlags{inspect: true}
+	cmd := &cobra.Command{
+		Use:   "validate [PATH]",
+		Short: "Check a gate file, with no credentials or network",
+		Long: `Check a gate file and report every mistake in it.
+
+A variable needs no value here. What depends on one is checked when it has one.`,
+		Example: `  gatekeeper validate
+  gatekeeper validate ci/nightly.hcl --var sha=main`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := vars.load(cmd, args)
+			if err != nil {
+				return err
+			}
+			noun := "gates"
+			if len(file.Gates) == 1 {
+				noun = "gate"
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is valid: %d %s\n", text.Line(filepath.Base(file.Path)), len(file.Gates), noun)
+			return nil
+		},
+	}
+	vars.register(cmd)
+	return cmd
+}
+
+func fmtCommand() *cobra.Command {
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "fmt [PATH]",
+		Short: "Put a gate file in the standard layout",
+		Long:  "Put a gate file in the standard layout, and print its name if that changes it.",
+		Example: `  gatekeeper fmt
+  gatekeeper fmt --check    # in CI`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path, err := hclconfig.Locate(pathArgument(args))
+			if err != nil {
+				return err
+			}
+			before, after, err := hclconfig.Format(path)
+			if err != nil || bytes.Equal(before, after) {
+				return printDiagnostics(cmd, err)
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
+			if check {
+				return exitCode(gate.ExitFail)
+			}
+			if err := replaceFile(path, after); err != nil {
+				return fmt.Errorf("cannot rewrite %s: %w", path, err)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&check, "check", false, "change nothing, and exit 1 if the file would change")
+	return cmd
+}
+
+// replaceFile gives a file new content, whole or not at all. Its mode and any
+// link to it stay.
+func replaceFile(path string, content []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), ".gatekeeper-fmt-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err := errors.Join(err, temp.Chmod(info.Mode().Perm()), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}

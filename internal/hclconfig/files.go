@@ -1,0 +1,161 @@
+package hclconfig
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
+)
+
+var errSealed = errors.New("its name depends on the run, and files are read before it starts")
+
+// files reads the operator's files for a gate file, each once, and remembers
+// which. Once sealed it only repeats itself, and is safe for concurrent use.
+type files struct {
+	tree     Tree
+	dir      string // the gate file's
+	contents map[string][]byte
+	listings map[string][]string
+	noted    map[string]bool
+	sealed   bool
+}
+
+func newFiles(tree Tree, dir string) *files {
+	return &files{tree: tree, dir: dir, contents: map[string][]byte{}, listings: map[string][]string{}, noted: map[string]bool{}}
+}
+
+func (f *files) abs(name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(f.dir, name)
+}
+
+// note records a path as one that decides what the gates are.
+func (f *files) note(path string) {
+	if within(f.tree.Root(), path) == nil {
+		f.noted[path] = true
+	}
+}
+
+// seal ends reading, and returns what was read.
+func (f *files) seal() []string {
+	f.sealed = true
+	return slices.Sorted(maps.Keys(f.noted))
+}
+
+func (f *files) reachable(path string) error {
+	if f.sealed {
+		return errSealed
+	}
+	return within(f.tree.Root(), path)
+}
+
+func (f *files) read(name string) ([]byte, error) {
+	path := f.abs(name)
+	if content, ok := f.contents[path]; ok {
+		return content, nil
+	}
+	if err := f.reachable(path); err != nil {
+		return nil, cannotRead(name, err)
+	}
+	f.note(path) // even if it is missing: a patch that added it would change the gate
+	content, real, err := f.tree.Read(path)
+	if err != nil {
+		return nil, cannotRead(name, err)
+	}
+	f.note(real)
+	f.contents[path] = content
+	return content, nil
+}
+
+func (f *files) text(name string) ([]byte, error) {
+	content, err := f.read(name)
+	if err == nil && !utf8.Valid(content) {
+		err = fmt.Errorf("%s is not UTF-8 text", name)
+	}
+	return plain(content), err
+}
+
+// glob returns the files below a folder that match a pattern.
+func (f *files) glob(dir, pattern string) ([]string, error) {
+	if !doublestar.ValidatePattern(pattern) {
+		return nil, fmt.Errorf("%q is not a valid pattern", pattern)
+	}
+	base, pattern := doublestar.SplitPattern(path.Clean(pattern))
+	folder := f.abs(filepath.Join(dir, base))
+	names, ok := f.listings[folder]
+	if !ok {
+		err := f.reachable(folder)
+		if err == nil {
+			names, err = f.tree.List(folder)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, cannotRead(filepath.Join(dir, base), err)
+		}
+		f.listings[folder] = names
+	}
+	var matches []string
+	for _, name := range names {
+		if doublestar.MatchUnvalidated(pattern, name) {
+			matches = append(matches, path.Join(base, name))
+		}
+	}
+	return matches, nil
+}
+
+func readsFiles(function string) bool {
+	return function == "file" || function == "fileset" || function == "templatefile"
+}
+
+// functions returns every function of the language.
+func (f *files) functions() map[string]function.Function {
+	inTemplates := pureFunctions()
+	inTemplates["file"] = define(cty.String, func(args []cty.Value) (cty.Value, error) {
+		content, err := f.text(args[0].AsString())
+		return cty.StringVal(string(content)), err
+	}, param("path", cty.String))
+	inTemplates["fileset"] = define(cty.Set(cty.String), func(args []cty.Value) (cty.Value, error) {
+		names, err := f.glob(args[0].AsString(), args[1].AsString())
+		if err != nil {
+			return cty.NilVal, err
+		}
+		return convert.Convert(listValue(names), cty.Set(cty.String))
+	}, param("path", cty.String), param("pattern", cty.String))
+
+	all := maps.Clone(inTemplates)
+	all["templatefile"] = define(cty.String, func(args []cty.Value) (cty.Value, error) {
+		if t := args[1].Type(); !t.IsObjectType() && !t.IsMapType() {
+			return cty.NilVal, function.NewArgErrorf(1, "it must be a map")
+		}
+		return f.render(args[0].AsString(), &hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: inTemplates})
+	}, param("path", cty.String), param("vars", cty.DynamicPseudoType))
+	return all
+}
+
+func (f *files) render(name string, ctx *hcl.EvalContext) (cty.Value, error) {
+	src, err := f.text(name)
+	if err != nil {
+		return cty.NilVal, err
+	}
+	template, diags := hclsyntax.ParseTemplate(src, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	value, diags := template.Value(ctx)
+	if diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	return convert.Convert(value, cty.String)
+}

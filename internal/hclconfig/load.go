@@ -1,0 +1,174 @@
+// Package hclconfig reads a gate file into [gate.Gate] values. No other
+// package evaluates HCL.
+package hclconfig
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"gatekeeper/internal/gate"
+)
+
+// DefaultName is the gate file of a folder.
+const DefaultName = "gate.hcl"
+
+// Options are what a gate file is read with.
+type Options struct {
+	Vars     []string // name=value
+	VarFiles []string
+	Environ  []string
+	// Inspect reads a file that is not going to run. A variable may then lack
+	// a value; what depends on it is left empty, and [File.Origin] says so.
+	Inspect bool
+	// Revision, if set, holds the gate file and what it reads in place of the
+	// disk. Values for variables that it does not declare are ignored.
+	Revision Tree
+}
+
+// File is a gate file with everything resolved.
+type File struct {
+	Path     string // absolute
+	Gates    []*gate.Gate
+	Hosts    []gate.Host
+	Warnings Diagnostics
+}
+
+// loader holds the state of one [Load].
+type loader struct {
+	opts      Options
+	report    reporter
+	files     *files
+	functions map[string]function.Function
+	variables map[string]*variable
+	varValues cty.Value
+	locals    map[string]*local
+	hosts     []*gate.Host
+}
+
+// Locate returns the gate file that a command's PATH names.
+func Locate(path string) (string, error) {
+	path = cmp.Or(path, ".")
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		path = filepath.Join(path, DefaultName)
+		_, err = os.Stat(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", gate.Reasonf(gate.BadConfig, "there is no gate file at %s", path).
+			WithHint("name a gate file or its folder, or write one with: gatekeeper init")
+	}
+	return path, err
+}
+
+// Load reads a gate file, or the gate.hcl of a folder. Mistakes in it come
+// back together, as [Diagnostics]. With a Revision, path is the file's own,
+// and absolute.
+func Load(path string, opts Options) (*File, error) {
+	l := &loader{opts: opts}
+	name, raw, err := l.open(path)
+	if err != nil {
+		return nil, err
+	}
+	l.functions = l.files.functions()
+	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name))}
+	if body := l.report.parse(name, raw); body != nil {
+		l.decode(body, file)
+	}
+	if l.report.failed() {
+		return nil, l.report.diagnostics()
+	}
+	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(raw)), Reads: l.files.seal()}
+	for _, g := range file.Gates {
+		g.Config = config
+	}
+	file.Warnings = l.report.diagnostics()
+	return file, nil
+}
+
+// open reads the gate file, and returns the name that messages call it by.
+func (l *loader) open(path string) (name string, raw []byte, err error) {
+	if tree := l.opts.Revision; tree != nil {
+		l.files = newFiles(tree, filepath.Dir(path))
+		raw, _, err = tree.Read(path)
+		return filepath.Base(path), raw, err
+	}
+	if name, err = Locate(path); err != nil {
+		return "", nil, err
+	}
+	if raw, err = readLimited(name); err != nil {
+		return "", nil, fmt.Errorf("cannot read the gate file %s: %w", name, err)
+	}
+	dir, err := realPath(filepath.Dir(name))
+	if err != nil {
+		return "", nil, err
+	}
+	l.files = newFiles(newWorkTree(dir), dir)
+	if target, err := realPath(name); err == nil && target != filepath.Join(dir, filepath.Base(name)) {
+		l.files.note(target)
+	}
+	return name, raw, nil
+}
+
+func (l *loader) decode(body hcl.Body, file *File) {
+	top := l.newScope().block(body, fileSchema())
+	l.declareVariables(top.blocks("variable"))
+	l.declareLocals(top.blocks("locals"))
+	l.validateVariables()
+	for _, b := range l.unique(top.blocks("host")) {
+		if h := l.decodeHost(b); h != nil {
+			l.hosts = append(l.hosts, h)
+			file.Hosts = append(file.Hosts, *h)
+		}
+	}
+	for _, b := range l.unique(top.blocks("gate")) {
+		file.Gates = append(file.Gates, l.expand(b)...)
+	}
+	if len(top.blocks("gate")) == 0 && !l.report.failed() {
+		l.report.errorf(body.MissingItemRange(), "the file declares no gate").
+			hint(`the smallest is: gate "name" { limits { … } check "name" { … } }`)
+	}
+}
+
+// unique checks the names of blocks and drops those that repeat one. Names
+// become file names, so those that differ only in case count as the same.
+func (l *loader) unique(blocks hcl.Blocks) hcl.Blocks {
+	seen := map[string]*hcl.Block{}
+	return slices.DeleteFunc(slices.Clone(blocks), func(b *hcl.Block) bool {
+		last := len(b.Labels) - 1
+		if err := validName(b.Labels[last]); err != nil {
+			l.report.errorf(b.LabelRanges[last], "%v", err)
+		}
+		key := strings.ToLower(strings.Join(b.Labels, "."))
+		if first, ok := seen[key]; ok {
+			l.report.errorf(b.DefRange, "%s %q is already declared on line %d", b.Type, first.Labels[last], first.DefRange.Start.Line).
+				hint("give each %s a name of its own", b.Type)
+			return true
+		}
+		seen[key] = b
+		return false
+	})
+}
+
+// anywhere makes absolute a path that need not be in the work tree.
+func (l *loader) anywhere(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if path == "" {
+		return ""
+	}
+	return l.files.abs(path)
+}

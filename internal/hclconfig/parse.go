@@ -1,0 +1,129 @@
+package hclconfig
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+)
+
+const byteOrderMark = "\ufeff"
+
+// maxNesting is far above what people write, and far below what would exhaust
+// the parser's stack.
+const maxNesting = 200
+
+// plain is a file's text without what its editor added.
+func plain(raw []byte) []byte {
+	return bytes.ReplaceAll(bytes.TrimPrefix(raw, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))
+}
+
+// register makes a file's text available to diagnostics, and reports whether
+// it is text.
+func (r *reporter) register(name string, raw []byte) ([]byte, bool) {
+	if !utf8.Valid(raw) || bytes.IndexByte(raw, 0) >= 0 {
+		r.errorf(hcl.Range{}, "%s is not UTF-8 text", name).hint("save it as UTF-8")
+		return nil, false
+	}
+	if r.sources == nil {
+		r.sources = map[string][]byte{}
+	}
+	r.sources[name] = plain(raw)
+	return r.sources[name], true
+}
+
+// parse returns the body of an HCL file, or nil if it has a syntax error.
+func (r *reporter) parse(name string, raw []byte) hcl.Body {
+	src, ok := r.register(name, raw)
+	if !ok || !r.shallow(name, src) {
+		return nil
+	}
+	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
+	for i, d := range diags {
+		if opener := templateOpener(src, d); opener != "" {
+			d.Detail = escapeHint(opener)
+			diags = diags[:i+1] // the parser has lost its place in the string
+			break
+		}
+	}
+	if !r.add(diags) {
+		return nil
+	}
+	return file.Body
+}
+
+func (r *reporter) shallow(name string, src []byte) bool {
+	if len(src) < 16<<10 {
+		return true
+	}
+	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos)
+	depth := 0
+	for _, t := range tokens {
+		switch t.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			depth++
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(0, depth-1)
+		}
+		if depth > maxNesting {
+			r.errorf(t.Range, "brackets are nested more than %d deep", maxNesting)
+			return false
+		}
+	}
+	return true
+}
+
+// templateOpener returns the "${" or "%{" that is open where a syntax error
+// is, if one is.
+func templateOpener(src []byte, d *hcl.Diagnostic) string {
+	if d.Subject == nil {
+		return ""
+	}
+	tokens, _ := hclsyntax.LexConfig(src[:min(len(src), max(d.Subject.Start.Byte+1, d.Subject.End.Byte-1))], "", hcl.InitialPos)
+	var open []string
+	for _, t := range tokens {
+		switch {
+		case t.Type == hclsyntax.TokenTemplateInterp, t.Type == hclsyntax.TokenTemplateControl:
+			open = append(open, string(t.Bytes[:2]))
+		case t.Type == hclsyntax.TokenTemplateSeqEnd && len(open) > 0 && t.Range.End.Byte <= d.Subject.Start.Byte:
+			open = open[:len(open)-1]
+		}
+	}
+	if len(open) == 0 {
+		return ""
+	}
+	return open[0]
+}
+
+func escapeHint(opener string) string {
+	if strings.HasPrefix(opener, "%") {
+		return "HCL reads %{…} itself: to pass it to the command, write %%{…}, as $${VAR} passes ${VAR}"
+	}
+	return "HCL reads ${…} itself: to pass it to the shell, write $${VAR}"
+}
+
+// Format returns the text of an HCL file before and after it is put in the
+// standard layout. The two are equal if it has that layout. A byte order mark
+// and CRLF line ends are kept.
+func Format(path string) (before, after []byte, err error) {
+	if before, err = readLimited(path); err != nil {
+		return nil, nil, cannotRead(path, err)
+	}
+	var r reporter
+	if r.parse(path, before) == nil {
+		return nil, nil, r.diagnostics()
+	}
+	if after = hclwrite.Format(plain(before)); bytes.Equal(after, plain(before)) {
+		return before, before, nil
+	}
+	if bytes.Contains(before, []byte("\r\n")) {
+		after = bytes.ReplaceAll(after, []byte("\n"), []byte("\r\n"))
+	}
+	if bytes.HasPrefix(before, []byte(byteOrderMark)) {
+		after = append([]byte(byteOrderMark), after...)
+	}
+	return before, after, nil
+}

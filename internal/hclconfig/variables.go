@@ -1,0 +1,177 @@
+package hclconfig
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+const envPrefix = "GATEKEEPER_VAR_"
+
+// variable is a variable block, and the value that it has been given so far.
+type variable struct {
+	name        string
+	block       *block
+	validations []*block
+	typ         cty.Type
+	defaults    *typeexpr.Defaults
+	value       cty.Value
+	set         bool
+}
+
+func (l *loader) declareVariables(defs hcl.Blocks) {
+	l.variables = map[string]*variable{}
+	for _, def := range l.unique(defs) {
+		l.variables[def.Labels[0]] = l.declareVariable(def)
+	}
+	for _, entry := range l.opts.Environ {
+		key, text, _ := strings.Cut(entry, "=")
+		if name, ok := strings.CutPrefix(key, envPrefix); ok && l.variables[name] != nil {
+			l.variables[name].assignText(text, key)
+		}
+	}
+	for _, path := range l.opts.VarFiles {
+		l.readVarFile(path)
+	}
+	for _, flag := range l.opts.Vars {
+		if name, text, ok := strings.Cut(flag, "="); !ok {
+			l.report.errorf(hcl.Range{}, "--var %s has no value", flag).hint("write --var name=value")
+		} else if v := l.target(name, "--var", hcl.Range{}); v != nil {
+			v.assignText(text, "--var "+name)
+		}
+	}
+	values := map[string]cty.Value{}
+	for name, v := range l.variables {
+		if !v.set && !l.opts.Inspect {
+			l.report.errorf(v.block.header, "variable %q has no value", name).hint("give it a default, or pass --var %s=…", name)
+		}
+		values[name] = v.value
+	}
+	l.varValues = cty.ObjectVal(values)
+}
+
+func (l *loader) declareVariable(def *hcl.Block) *variable {
+	b := l.newScope().enter(def, variableSchema())
+	v := &variable{name: def.Labels[0], block: b, typ: cty.DynamicPseudoType}
+	if a, ok := b.content.Attributes["type"]; ok {
+		if typ, defaults, diags := typeexpr.TypeConstraintWithDefaults(a.Expr); l.report.add(diags) {
+			v.typ, v.defaults = typ, defaults
+		}
+	}
+	v.value = cty.UnknownVal(v.typ.WithoutOptionalAttributesDeep())
+	if a, ok := b.content.Attributes["description"]; ok {
+		b.text(l.constant(a.Expr), a.Expr.Range(), "description", anyText)
+	}
+	if a, ok := b.content.Attributes["default"]; ok {
+		v.assign(l.constant(a.Expr), "the default", a.Expr.Range())
+	}
+	for _, def := range b.blocks("validation") {
+		v.validations = append(v.validations, b.enter(def, b.schema.child("validation")))
+	}
+	return v
+}
+
+// constant evaluates an expression that may refer to nothing.
+func (l *loader) constant(expr hcl.Expression) cty.Value {
+	value, diags := expr.Value(nil)
+	for _, d := range diags {
+		if d.Summary == "Variables not allowed" {
+			d.Detail = "a variable's value is a constant: put text in quotes, and write a shell's ${VAR} as $${VAR}"
+		}
+	}
+	if !l.report.add(diags) {
+		return cty.DynamicVal
+	}
+	return value
+}
+
+// target returns the variable that a value is meant for. A value for none is
+// a mistake: a misspelt name would otherwise test the default.
+func (l *loader) target(name, from string, at hcl.Range) *variable {
+	v := l.variables[name]
+	if v == nil && l.opts.Revision == nil {
+		l.report.errorf(at, "%s sets %q, but the gate file has no such variable", from, name).
+			hint("%s", choose(name, slices.Sorted(maps.Keys(l.variables))))
+	}
+	return v
+}
+
+func (l *loader) readVarFile(path string) {
+	raw, err := readLimited(path)
+	if err != nil {
+		l.report.errorf(hcl.Range{}, "--var-file: %v", cannotRead(path, err))
+		return
+	}
+	if abs, err := realPath(path); err == nil {
+		l.files.note(abs)
+	}
+	var body hcl.Body
+	if !strings.HasPrefix(strings.TrimSpace(string(plain(raw))), "{") {
+		body = l.report.parse(path, raw)
+	} else if src, ok := l.report.register(path, raw); ok {
+		if file, diags := hcljson.Parse(src, path); l.report.add(diags) {
+			body = file.Body
+		}
+	}
+	if body == nil {
+		return
+	}
+	attrs, diags := body.JustAttributes()
+	l.report.add(diags)
+	for name, a := range attrs {
+		if v := l.target(name, "--var-file", a.NameRange); v != nil {
+			v.assign(l.constant(a.Expr), "this value", a.Expr.Range())
+		}
+	}
+}
+
+// assignText takes a value from the command line or the environment: as it is
+// for a simple type, and as HCL for a list, map or object.
+func (v *variable) assignText(text, from string) {
+	value := cty.StringVal(text)
+	if !v.typ.IsPrimitiveType() && v.typ != cty.DynamicPseudoType {
+		expr, diags := hclsyntax.ParseExpression([]byte(text), from, hcl.InitialPos)
+		if !diags.HasErrors() {
+			value, diags = expr.Value(nil)
+		}
+		if diags.HasErrors() {
+			v.block.report.errorf(v.block.header, "%s is not a %s", from, typeexpr.TypeString(v.typ)).
+				hint(`write it as in HCL, such as '["a", "b"]' or '{ a = "b" }'`)
+			value = cty.DynamicVal
+		}
+	}
+	v.assign(value, from, v.block.header)
+}
+
+func (v *variable) assign(value cty.Value, from string, at hcl.Range) {
+	if v.defaults != nil && !value.IsNull() {
+		value = v.defaults.Apply(value)
+	}
+	value, err := convert.Convert(value, v.typ)
+	if err != nil {
+		v.block.report.errorf(at, "%s does not fit variable %q: %v", from, v.name, err)
+		value = cty.DynamicVal
+	}
+	v.value, v.set = value, true
+}
+
+// validateVariables runs the validation blocks, which may use locals.
+func (l *loader) validateVariables() {
+	for _, v := range l.variables {
+		for _, b := range v.validations {
+			message := b.str("error_message", anyText)
+			if _, written := b.content.Attributes["condition"]; written && !b.has("condition") {
+				b.errorf("condition", "condition must be true or false, not null")
+			} else if !b.boolean("condition", true) {
+				b.errorf("condition", "variable %q has a value that it does not allow", v.name).hint("%s", message)
+			}
+		}
+	}
+}
