@@ -1,0 +1,205 @@
+// Package runner is the controller's client for the program on the host. The
+// subpackages are that program, and the wire between the two.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/wire"
+)
+
+// cancelGrace is how long a cancelled call waits for the runner's last word.
+const cancelGrace = 5 * time.Second
+
+// Client talks to one runner. It is safe for concurrent use.
+//
+// An error from it is about the host or the connection, never about a command,
+// and wraps a [gate.Reason].
+type Client struct {
+	session *yamux.Session
+	stream  *watchedStream
+
+	mu     sync.Mutex
+	rooms  int
+	models map[string]func(net.Conn) // by room
+}
+
+// NewClient takes over a stream to a runner.
+func NewClient(stream io.ReadWriteCloser) (*Client, error) {
+	c := &Client{stream: &watchedStream{ReadWriteCloser: stream, failed: make(chan struct{})}, models: map[string]func(net.Conn){}}
+	var err error
+	if c.session, err = yamux.Client(c.stream, wire.Config()); err != nil {
+		stream.Close()
+		return nil, err
+	}
+	go c.acceptModelCalls()
+	return c, nil
+}
+
+// Close drops the stream, at which the runner cleans up and exits.
+func (c *Client) Close() { c.session.Close() }
+
+// watchedStream keeps the error that ended a stream, which holds the runner's last words.
+type watchedStream struct {
+	io.ReadWriteCloser
+	failed chan struct{}
+	once   sync.Once
+	err    error
+	spoke  bool
+}
+
+func (s *watchedStream) Read(p []byte) (int, error) {
+	n, err := s.ReadWriteCloser.Read(p)
+	s.spoke = s.spoke || n > 0
+	if err != nil {
+		s.once.Do(func() {
+			s.err = err
+			close(s.failed)
+		})
+	}
+	return n, err
+}
+
+// lost explains a call that ended without its last reply.
+func (c *Client) lost(err error) error {
+	select {
+	case <-c.stream.failed:
+		if !c.stream.spoke {
+			message, hint, _ := strings.Cut(strings.TrimSpace(c.stream.err.Error()), "\nhint: ")
+			return gate.Reason{Code: gate.BadHost, Message: "the runner did not start: " + message, Hint: hint}
+		}
+		err = c.stream.err
+	case <-time.After(time.Second):
+	}
+	return gate.Reasonf(gate.ConnectionLost, "lost the connection to the host: %v", err)
+}
+
+// call is one request in progress.
+type call struct {
+	client *Client
+	stream *yamux.Stream
+	codec  *wire.Codec[wire.Reply, wire.Request]
+}
+
+func (c *Client) begin(request wire.Request) (*call, error) {
+	stream, err := c.session.OpenStream()
+	if err != nil {
+		return nil, c.lost(err)
+	}
+	call := &call{c, stream, wire.NewCodec[wire.Reply, wire.Request](stream)}
+	if err := call.codec.Send(request); err != nil {
+		stream.Close()
+		return nil, c.lost(err)
+	}
+	return call, nil
+}
+
+// cancel asks the runner to end the call, and waits only so long for it to.
+func (c *call) cancel() {
+	_ = c.stream.SetDeadline(time.Now().Add(cancelGrace)) // never fails
+	c.stream.Close()
+}
+
+// finish hands each reply but the last to each, and returns the last.
+func (c *call) finish(each func(wire.Reply)) (wire.Reply, error) {
+	defer c.stream.Close()
+	for {
+		reply, err := c.codec.Receive()
+		switch {
+		case errors.Is(err, yamux.ErrTimeout):
+			return reply, gate.Reasonf(gate.ConnectionLost, "the host has stopped answering")
+		case err != nil:
+			return reply, c.client.lost(err)
+		case reply.Err != nil:
+			return reply, *reply.Err
+		case reply.Done:
+			return reply, nil
+		case each != nil:
+			each(reply)
+		}
+	}
+}
+
+func (c *Client) do(ctx context.Context, request wire.Request, each func(wire.Reply)) (wire.Reply, error) {
+	call, err := c.begin(request)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	defer context.AfterFunc(ctx, call.cancel)()
+	return call.finish(each)
+}
+
+// outputTo passes a call's output to w, whose owner minds its errors.
+func outputTo(w io.Writer) func(wire.Reply) {
+	return func(r wire.Reply) { _, _ = w.Write(r.Output) }
+}
+
+// Prepare readies the host, and returns its architecture. Other calls may be
+// made at once; the runner holds them back until it is ready.
+func (c *Client) Prepare(ctx context.Context, p wire.Prepare, log io.Writer) (arch string, _ error) {
+	p.Protocol = wire.Protocol
+	reply, err := c.do(ctx, wire.Request{Prepare: &p}, outputTo(log))
+	return reply.Arch, err
+}
+
+// Put stores a file of the controller's on the host under a new name.
+func (c *Client) Put(ctx context.Context, name, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	call, err := c.begin(wire.Request{Put: &wire.Put{Name: name, Size: info.Size()}})
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, call.cancel)()
+	go func() { // the runner may refuse without reading
+		if _, err := io.CopyN(call.stream, f, info.Size()); err != nil {
+			call.cancel()
+		}
+	}()
+	if _, err = call.finish(nil); err != nil {
+		return fmt.Errorf("send %s: %w", name, err)
+	}
+	return nil
+}
+
+// AddUser creates a user.
+func (c *Client) AddUser(ctx context.Context, name string) error {
+	_, err := c.do(ctx, wire.Request{AddUser: &wire.User{Name: name}}, nil)
+	return err
+}
+
+// DeleteUser ends a user's rooms and deletes the user, if it was created.
+func (c *Client) DeleteUser(ctx context.Context, name string) ([]gate.Action, error) {
+	reply, err := c.do(ctx, wire.Request{DelUser: &wire.User{Name: name}}, nil)
+	return reply.Actions, err
+}
+
+// Finish has the runner remove all that it made.
+func (c *Client) Finish(ctx context.Context) ([]gate.Action, error) {
+	reply, err := c.do(ctx, wire.Request{Finish: &wire.Finish{Protocol: wire.Protocol}}, nil)
+	return reply.Actions, err
+}
+
+// Evict ends an earlier runner on the same host, and returns nil once nothing of it is left.
+func (c *Client) Evict(ctx context.Context, e wire.Evict) error {
+	_, err := c.do(ctx, wire.Request{Evict: &e}, nil)
+	return err
+}

@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/wire"
+)
+
+// Room is an open room on the host.
+type Room struct {
+	Dir string // where its commands start
+
+	client *Client
+	id     string
+	call   *call
+	closed chan struct{}
+	err    error
+}
+
+// Open makes a room with the commit checked out. Until it is closed, report is
+// told of each attempt to leave it.
+func (c *Client) Open(ctx context.Context, o wire.Open, report func(gate.Connection)) (*Room, error) {
+	c.mu.Lock()
+	c.rooms++
+	o.ID = fmt.Sprintf("%08d", c.rooms)
+	c.mu.Unlock()
+	call, err := c.begin(wire.Request{Open: &o})
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, call.cancel)()
+	r := &Room{client: c, id: o.ID, call: call, closed: make(chan struct{})}
+	opened := make(chan string, 1)
+	go func() {
+		defer close(r.closed)
+		_, r.err = call.finish(func(reply wire.Reply) {
+			if reply.Room != nil {
+				opened <- reply.Room.Dir
+			}
+			if reply.Connection != nil {
+				report(*reply.Connection)
+			}
+		})
+	}()
+	select {
+	case r.Dir = <-opened:
+		return r, nil
+	case <-r.closed:
+		if r.err == nil {
+			return nil, gate.Reasonf(gate.BadHost, "the runner closed the %s room", o.Room)
+		}
+		return nil, r.err
+	}
+}
+
+// Close ends the room and deletes its files. When it returns nil, every
+// connection has been reported.
+func (r *Room) Close(ctx context.Context) error {
+	r.call.stream.Close()
+	defer context.AfterFunc(ctx, r.call.cancel)()
+	<-r.closed
+	return r.err
+}
+
+// Apply sends a patch file and applies it to the checkout.
+func (r *Room) Apply(ctx context.Context, path string) error {
+	name := r.id + ".diff"
+	if err := r.client.Put(ctx, name, path); err != nil {
+		return err
+	}
+	var said bytes.Buffer
+	reply, err := r.client.do(ctx, wire.Request{Apply: &wire.Apply{Room: r.id, Patch: name}}, outputTo(&said))
+	if err == nil && reply.Exit.Code != 0 {
+		return gate.Reasonf(gate.PatchRejected, "the patch does not apply: %.2000s", bytes.TrimSpace(said.Bytes()))
+	}
+	return err
+}
+
+// Streams receive what a command produces. Their owners mind their errors.
+type Streams struct {
+	Output io.Writer
+	// For the agent:
+	Trace interface {
+		io.Writer
+		Rewind()
+	}
+	Model func(net.Conn) // takes each connection to MODEL_BASE_URL; nil for no model
+}
+
+// Exec runs a command. When ctx ends the command is killed, and its exit is
+// still returned.
+func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, error) {
+	e.Room, e.Model = r.id, s.Model != nil
+	if e.Model {
+		defer r.client.routeModel(r.id, s.Model)()
+	}
+	reply, err := r.client.do(ctx, wire.Request{Exec: &e}, func(reply wire.Reply) {
+		switch {
+		case len(reply.Output) > 0:
+			_, _ = s.Output.Write(reply.Output)
+		case s.Trace == nil:
+		case reply.Rewind:
+			s.Trace.Rewind()
+		default:
+			_, _ = s.Trace.Write(reply.Trace)
+		}
+	})
+	return reply.Exit, err
+}
+
+// Collect kills all that runs in the room. It returns what the agent changed,
+// and the new paths that were left out because the commit ignores them.
+func (r *Room) Collect(ctx context.Context) (changes []gate.Change, ignored []string, _ error) {
+	reply, err := r.client.do(ctx, wire.Request{Collect: &wire.Collect{Room: r.id}}, nil)
+	return reply.Changes, reply.Ignored, err
+}
+
+// Fetch returns the contents of collected changes, back to back.
+func (r *Room) Fetch(ctx context.Context, changes []gate.Change) (io.ReadCloser, error) {
+	from, to := io.Pipe()
+	go func() {
+		_, err := r.client.do(ctx, wire.Request{Fetch: &wire.Fetch{Room: r.id, Changes: changes}}, outputTo(to))
+		to.CloseWithError(err)
+	}()
+	return from, nil
+}
+
+func (c *Client) routeModel(room string, take func(net.Conn)) (stop func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.models[room+"\n"] = take
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.models, room+"\n")
+	}
+}
+
+// acceptModelCalls hands each stream that the runner opens to its room's model.
+func (c *Client) acceptModelCalls() {
+	for {
+		stream, err := c.session.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			line := make([]byte, len("00000000\n"))
+			_, err := io.ReadFull(stream, line)
+			c.mu.Lock()
+			take := c.models[string(line)]
+			c.mu.Unlock()
+			if err != nil || take == nil {
+				stream.Close()
+				return
+			}
+			take(stream)
+		}()
+	}
+}

@@ -1,0 +1,97 @@
+//go:build linux
+
+package room
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// serverGrace is how long a process that a command left behind is given to
+// start listening, as one started with "server &" has not when the command exits.
+const serverGrace = time.Second
+
+// processes lists those in a /proc, but for the first.
+func processes(proc string) []int {
+	entries, _ := os.ReadDir(proc)
+	var pids []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Census is who was in a room at one moment.
+type Census struct {
+	pids      []int
+	listeners map[string]int // a socket's inode to its port
+}
+
+// Census lists the room's processes and their listening TCP sockets.
+func (r *Room) Census() (Census, error) {
+	c := Census{pids: processes(r.proc("root/proc")), listeners: map[string]int{}}
+	if len(c.pids) == 0 {
+		return c, nil // the socket tables are slow to read
+	}
+	own := []int{r.Proxy.Addr().(*net.TCPAddr).Port, r.Model.Addr().(*net.TCPAddr).Port}
+	for _, table := range []string{"tcp", "tcp6"} {
+		text, err := os.ReadFile(r.proc("net/" + table))
+		if err != nil && table == "tcp" {
+			return c, fmt.Errorf("list the room's sockets: %w", err)
+		}
+		for line := range strings.Lines(string(text)) {
+			const local, state, inode, listening = 1, 3, 9, "0A"
+			if f := strings.Fields(line); len(f) > inode && f[state] == listening {
+				_, hex, _ := strings.Cut(f[local], ":")
+				if port, err := strconv.ParseUint(hex, 16, 16); err == nil && !slices.Contains(own, int(port)) {
+					c.listeners[f[inode]] = int(port)
+				}
+			}
+		}
+	}
+	return c, nil
+}
+
+// ListenersSince returns the ports of the listeners that are new since before.
+func (r *Room) ListenersSince(ctx context.Context, before Census) ([]int, error) {
+	ctx, cancel := context.WithTimeout(ctx, serverGrace)
+	defer cancel()
+	for {
+		now, err := r.Census()
+		var ports []int
+		for inode, port := range now.listeners {
+			if _, old := before.listeners[inode]; !old {
+				ports = append(ports, port)
+			}
+		}
+		newcomers := slices.ContainsFunc(now.pids, func(pid int) bool { return !slices.Contains(before.pids, pid) })
+		if err != nil || len(ports) > 0 || !newcomers || ctx.Err() != nil {
+			slices.Sort(ports)
+			return slices.Compact(ports), err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// Unrouted returns a count that grows whenever something in the room dials an
+// IPv4 address outside it.
+func (r *Room) Unrouted() string {
+	text, _ := os.ReadFile(r.proc("net/snmp"))
+	lines := strings.SplitN(string(text), "\n", 3)
+	if len(lines) < 2 {
+		return ""
+	}
+	values := strings.Fields(lines[1])
+	if i := slices.Index(strings.Fields(lines[0]), "OutNoRoutes"); i >= 0 && i < len(values) {
+		return values[i]
+	}
+	return ""
+}

@@ -1,0 +1,99 @@
+//go:build linux
+
+// Package server is the runner: the program on the host. It never powers
+// anything off, and signals no process but those that it started.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
+	"gatekeeper/internal/runner/mounts"
+	"gatekeeper/internal/runner/room"
+	"gatekeeper/internal/runner/sysview"
+)
+
+// Main runs the hidden subcommand that args name, if they name one.
+func Main(args []string) (exit int, handled bool) {
+	var err error
+	switch {
+	case len(args) == 0:
+		return 0, false
+	case args[0] == room.Command:
+		err = room.Init()
+	case args[0] == provider.RunnerCommand:
+		err = start(args[1:])
+	default:
+		return 0, false
+	}
+	if err == nil {
+		return 0, true
+	}
+	// A later stage that exited by itself has said why.
+	if stage, ok := errors.AsType[*exec.ExitError](err); !ok || !stage.Exited() {
+		reason := gate.ReasonOf(err, gate.BadHost)
+		fmt.Fprintln(os.Stderr, reason.Message)
+		if reason.Hint != "" {
+			fmt.Fprintln(os.Stderr, "hint:", reason.Hint)
+		}
+	}
+	return 1, true
+}
+
+func start(args []string) error {
+	if len(args) > 0 && args[0] != provider.RunnerView || len(args) > 2 {
+		return fmt.Errorf("unknown arguments %q", args)
+	}
+	view := []string{provider.RunnerCommand, provider.RunnerView}
+	var stage sysview.Stage
+	if len(args) == 2 {
+		stage = sysview.Stage(args[1])
+	}
+	if stage == sysview.Unmapped {
+		return sysview.AwaitIDs(view...)
+	}
+	// No descriptor that the runner inherited may reach a room.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return sysview.Refused(sysview.Rooted, err)
+	}
+	unix.Umask(0o022)
+	// A signal, SIGPIPE too, leads to the same clean-up as the end of the stream.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	switch {
+	case len(args) == 1:
+		cmd, err := sysview.Start(view...)
+		if err != nil {
+			return err
+		}
+		defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
+		return cmd.Wait()
+	case stage != "":
+		if err := mounts.Private().Err(); err != nil {
+			return sysview.Refused(stage, err)
+		}
+	case os.Geteuid() != 0:
+		return errors.New("the runner must be root on a disposable host")
+	}
+	return serve(ctx, stdio{}, stage)
+}
+
+// stdio is the runner's end of the byte stream. The process exits soon after it
+// is done with it, so there is nothing to close.
+type stdio struct{}
+
+func (stdio) Read(p []byte) (int, error)  { return os.Stdin.Read(p) }
+func (stdio) Write(p []byte) (int, error) { return os.Stdout.Write(p) }
+func (stdio) Close() error                { return nil }

@@ -1,0 +1,179 @@
+//go:build linux
+
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/account"
+	"gatekeeper/internal/runner/egress"
+	"gatekeeper/internal/runner/room"
+	"gatekeeper/internal/runner/tree"
+	"gatekeeper/internal/runner/wire"
+)
+
+// openRoom is a room with its checkout, its environment and its ways out.
+type openRoom struct {
+	*room.Room
+	id       string
+	host     *host
+	user     *account.User
+	proxy    *egress.Proxy
+	checkout *os.Root // from outside
+	top      string   // the checkout, from inside
+	start    string   // where commands start, from the checkout
+	calls    sync.WaitGroup
+
+	// agentPhase is set while the agent may reach the model, and ends when it may not.
+	agentPhase atomic.Pointer[context.Context]
+
+	mu      sync.Mutex
+	env     []string
+	tracker *tree.Tracker
+	touched bool // a command has run since the checkout
+}
+
+// open keeps a room for as long as the call lasts.
+func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
+	ctx, user, leave, err := s.moveIn(ctx, o.User)
+	if err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(s.host.dir, "room")
+	if err != nil {
+		leave()
+		return err
+	}
+	defer os.RemoveAll(dir) // by then no process or mount of the room is left; Finish reports what stays
+	defer leave()
+
+	r := &openRoom{id: o.ID, host: s.host, user: user, top: path.Join(gate.RoomRoot, string(o.Room), "src"), start: o.Dir}
+	r.env = append(s.host.baseEnv(user), o.Env...)
+	spec, err := r.layOut(dir)
+	if err != nil {
+		return err
+	}
+	if r.checkout, err = os.OpenRoot(filepath.Join(dir, "src")); err != nil {
+		return err
+	}
+	defer r.checkout.Close()
+	if r.Room, err = room.Open(spec); err != nil {
+		return err
+	}
+	defer r.Close()
+	r.proxy = egress.Serve(r.Proxy, egress.HostNetwork(), func(attempt gate.Connection) {
+		attempt.Room = o.Room
+		_ = c.Send(wire.Reply{Connection: &attempt}) // with the stream gone, so is the run
+	})
+	defer r.proxy.Close()
+	go r.proxy.ServeDNS(r.DNS)
+	go s.relayModel(r)
+
+	if err := r.checkOut(ctx, o.Checkouts); err != nil {
+		return err
+	}
+	if o.Track {
+		if err := r.track(ctx, o); err != nil {
+			return err
+		}
+		defer r.tracker.Close()
+	}
+	defer s.publish(r)()
+	if err := c.Send(wire.Reply{Room: &wire.RoomInfo{Dir: r.workDir()}}); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	return nil
+}
+
+// layOut makes the room's own folders in dir.
+func (r *openRoom) layOut(dir string) (room.Spec, error) {
+	spec := room.Spec{UID: r.user.UID, GID: r.user.GID, Cover: r.host.cover, ReadOnly: r.host.tools}
+	for _, own := range []struct {
+		name, at string
+		mode     os.FileMode
+	}{
+		{"src", r.top, 0o755},
+		{"home", r.user.Home, 0o700},
+		{"tmp", "/tmp", os.ModeSticky | 0o777},
+		{"vartmp", "/var/tmp", os.ModeSticky | 0o777},
+	} {
+		from := filepath.Join(dir, own.name)
+		if err := errors.Join(os.Mkdir(from, 0o700), os.Chmod(from, own.mode)); err != nil {
+			return spec, err
+		}
+		if own.mode&os.ModeSticky == 0 {
+			if err := os.Chown(from, r.user.UID, r.user.GID); err != nil {
+				return spec, err
+			}
+		}
+		spec.Writable = append(spec.Writable, room.Bind{From: from, To: own.at})
+	}
+	return spec, nil
+}
+
+func (r *openRoom) workDir() string { return path.Join(r.top, r.start) }
+
+// publish lets calls find the room. The function that it returns ends the room
+// and waits for those calls.
+func (s *server) publish(r *openRoom) (withdraw func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rooms[r.id] = r
+	return func() {
+		s.mu.Lock()
+		delete(s.rooms, r.id)
+		s.mu.Unlock()
+		r.End()
+		r.calls.Wait()
+	}
+}
+
+func (s *server) inRoom(id string, f func(*openRoom) (wire.Reply, error)) (wire.Reply, error) {
+	s.mu.Lock()
+	r, ok := s.rooms[id]
+	if ok {
+		r.calls.Add(1)
+		defer r.calls.Done()
+	}
+	s.mu.Unlock()
+	if !ok {
+		return wire.Reply{}, fmt.Errorf("the room %s is closed", id)
+	}
+	return f(r)
+}
+
+// relayModel passes the room's connections to the model on to the controller,
+// each as a stream that begins with the room's id, but only while the agent runs.
+func (s *server) relayModel(r *openRoom) {
+	for {
+		conn, err := r.Model.Accept()
+		if err != nil {
+			return
+		}
+		go func() {
+			defer conn.Close()
+			phase := r.agentPhase.Load()
+			if phase == nil || (*phase).Err() != nil {
+				return
+			}
+			defer context.AfterFunc(*phase, func() { conn.Close() })()
+			stream, err := s.session.Open()
+			if err != nil {
+				return
+			}
+			defer stream.Close()
+			if _, err := fmt.Fprintln(stream, r.id); err == nil {
+				wire.Splice(conn, stream)
+			}
+		}()
+	}
+}

@@ -1,0 +1,146 @@
+// Package wire is the protocol between the controller and the runner.
+//
+// The one byte stream is multiplexed. Each call is a stream of its own: a
+// [Request], then any number of [Reply] values, the last marked Done. The
+// caller cancels by closing its half, and still reads the last reply. Streams
+// that the runner opens carry an agent's connections to the model.
+package wire
+
+import (
+	"time"
+
+	"gatekeeper/internal/gate"
+)
+
+// Protocol changes whenever a controller and a runner of different builds could
+// misread each other.
+const Protocol = 1
+
+// Request is one call. Exactly one field is set.
+type Request struct {
+	Prepare *Prepare
+	Put     *Put
+	AddUser *User
+	DelUser *User
+	Open    *Open
+	Apply   *Apply
+	Exec    *Exec
+	Collect *Collect
+	Fetch   *Fetch
+	Finish  *Finish
+	Evict   *Evict
+}
+
+// Prepare readies the host. Every other call but Evict waits for it.
+type Prepare struct {
+	Protocol int
+	ID       string // names the scratch folder
+	TempDir  string // holds the scratch folder; empty for the default
+	Lifetime time.Duration
+	Packages []string
+	Commands []string // run as root
+	Tools    []Tool
+	Hide     []string // the operator's folders, should they lie in what a view shows
+	ImageEnv bool     // the runner's own environment reaches the rooms
+}
+
+// Tool is an installation of the operator's that rooms see, read-only.
+type Tool struct {
+	Bin   string   // added to PATH
+	Paths []string // files and folders, each shown where it is
+}
+
+// Put stores the Size bytes that follow the request.
+type Put struct {
+	Name string
+	Size int64
+}
+
+// User names a gate's user.
+type User struct{ Name string }
+
+// Open makes a room and checks the commit out in it. The first reply has Room;
+// later ones report connections. The room lives as long as the call.
+type Open struct {
+	ID        string // unique on this host
+	User      string
+	Room      gate.Room
+	Checkouts []gate.Checkout
+	Dir       string   // where commands start, from the repository's root
+	Env       []string // the gate's env block
+	Track     bool     // Collect will be called
+	Ignore    []string // ignore_paths
+}
+
+// Apply applies a stored patch to a room's checkout.
+type Apply struct{ Room, Patch string }
+
+// Exec runs a command in a room.
+type Exec struct {
+	Room    string
+	Script  string
+	Env     []string
+	Files   []File
+	Timeout time.Duration
+	Phase   gate.Phase // empty for gatekeeper's own commands, which change no phase
+	Hosts   []string
+	Report  string // a file that is deleted beforehand and returned afterwards
+
+	// For the agent:
+	Model     bool // serve the model on the room's loopback, and name it in MODEL_BASE_URL
+	ModelPath string
+	Listeners bool // report the ports on which it leaves processes listening
+}
+
+// File is a read-only file for a command, which finds its path in Variable.
+type File struct {
+	Variable, Name string
+	Data           []byte
+}
+
+// Collect ends all that runs in a room and reports what the agent changed.
+type Collect struct{ Room string }
+
+// Fetch returns, as Output, the contents of changes that Collect reported.
+type Fetch struct {
+	Room    string
+	Changes []gate.Change
+}
+
+// Finish removes all that the runner made.
+type Finish struct{ Protocol int }
+
+// Evict ends an earlier runner on this host, whose stream was lost, and removes
+// what it left.
+type Evict struct{ ID, TempDir string }
+
+// Reply is a piece of a call's answer.
+type Reply struct {
+	Output     []byte
+	Trace      []byte
+	Rewind     bool // the trace starts again
+	Connection *gate.Connection
+	Room       *RoomInfo
+
+	Done    bool
+	Err     *gate.Reason
+	Arch    string        // of Prepare
+	Exit    Exit          // of Exec and Apply
+	Changes []gate.Change // of Collect
+	Ignored []string      // of Collect: new paths that stay out of the patch, as the commit ignores them
+	Actions []gate.Action // of DelUser and Finish
+}
+
+// RoomInfo describes an open room.
+type RoomInfo struct{ Dir string }
+
+// Exit is how a command ended.
+type Exit struct {
+	Code          int
+	TimedOut      bool
+	Listeners     []int
+	Unrouted      bool // it tried to leave the room without the proxy
+	Report        []byte
+	ReportMissing bool
+	ReportProblem string
+}
