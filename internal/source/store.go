@@ -1,0 +1,164 @@
+// Package source is the operator's git: it resolves the commit under test,
+// packs it, and reads or builds the patch.
+//
+// The operator's repository is asked only about refs and its status. All other
+// work happens in private repositories that borrow its objects, where no
+// configuration, hook or filter of anyone's applies.
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/glob"
+)
+
+// Store holds what the gates of one run share. It is safe for concurrent use.
+type Store struct {
+	dir      string
+	clones   memo[string, *clone]      // by the folder searched from
+	locals   memo[string, *repository] // by git folder
+	remotes  memo[remoteKey, *repository]
+	layouts  memo[layoutKey, *layout]
+	statuses memo[string, int] // by work tree
+}
+
+type remoteKey struct {
+	url          string
+	fromOperator bool
+}
+
+type layoutKey struct {
+	repo            *repository
+	commit, exclude string
+}
+
+// NewStore returns a store that works in dir, an absolute path to a private
+// folder that the caller removes.
+func NewStore(dir string) *Store { return &Store{dir: dir} }
+
+// Snapshot is the commit that one gate tests.
+type Snapshot struct {
+	SHA       string
+	Dir       string   // where commands start; "." for the root
+	WorkTree  string   // empty for a URL or a bare repository
+	Protected []string // the gate file and what it reads, as paths in the repository
+
+	*layout
+}
+
+// Resolve finds the gate's commit and checks that it can be sent. Gates that
+// name the same repository and ref get the same commit.
+func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err error) {
+	defer explain(ctx, &err)
+	snap := &Snapshot{Dir: g.Source.Dir}
+	var repo *repository
+	if where := cmp.Or(g.Source.Repo, filepath.Dir(g.Config.Path)); filepath.IsAbs(where) {
+		var prefix string
+		if repo, prefix, err = s.openLocal(ctx, where); err != nil {
+			return nil, err
+		}
+		if g.Source.Repo == "" {
+			snap.Dir = cmp.Or(snap.Dir, prefix)
+		}
+		if snap.WorkTree = repo.local.workTree; snap.WorkTree != "" {
+			snap.Protected = repo.local.pathsOf(append([]string{g.Config.Path}, g.Config.Reads...))
+		}
+	} else if repo, err = s.openRemote(ctx, where, true); err != nil {
+		return nil, err
+	}
+	snap.Dir = path.Clean(snap.Dir)
+
+	if snap.SHA, err = repo.resolve(ctx, cmp.Or(g.Source.SHA, "HEAD")); err != nil {
+		return nil, err
+	}
+	key := layoutKey{repo, snap.SHA, strings.Join(g.Source.Exclude, "\x00")}
+	snap.layout, err = s.layouts.get(ctx, key, func() (*layout, error) { return s.readLayout(ctx, repo, snap.SHA, g.Source.Exclude) })
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(snap.checkDir(), snap.checkIdentityFiles(g)); err != nil {
+		return nil, err
+	}
+	return snap, nil
+}
+
+// openLocal opens the repository that holds dir, and says where in it dir is.
+func (s *Store) openLocal(ctx context.Context, dir string) (_ *repository, prefix string, err error) {
+	c, err := s.clones.get(ctx, dir, func() (*clone, error) { return findClone(ctx, dir) })
+	if err != nil {
+		return nil, "", err
+	}
+	repo, err := s.locals.get(ctx, c.gitDir+"\x00"+c.workTree, func() (*repository, error) {
+		private, err := newPrivateGit(s.dir, c.format, filepath.Join(c.commonDir, "objects"))
+		return &repository{git: private, origin: c, name: c.name(), local: c}, err
+	})
+	return repo, c.prefix, err
+}
+
+func (s *Store) openRemote(ctx context.Context, url string, fromOperator bool) (*repository, error) {
+	return s.remotes.get(ctx, remoteKey{url, fromOperator}, func() (*repository, error) { return openRemote(ctx, s.dir, url, fromOperator) })
+}
+
+// Files returns the path of every file to be sent, sorted.
+func (s *Snapshot) Files() []string { return slices.Clone(s.sent) }
+
+func (s *Snapshot) checkDir() error {
+	if i, _ := slices.BinarySearch(s.sent, s.Dir+"/"); s.Dir == "." || i < len(s.sent) && strings.HasPrefix(s.sent[i], s.Dir+"/") {
+		return nil
+	}
+	return gate.Reasonf(gate.BadSource, "commands would start in %q, but no file of commit %.12s is sent there", s.Dir, s.SHA).
+		WithHint("commit that folder, or set dir in the source block; it is a path from the repository's root")
+}
+
+func (s *Snapshot) checkIdentityFiles(g *gate.Gate) error {
+	identity, keep := glob.New(g.Policy.IdentityFiles), glob.New(g.Source.Keep)
+	var found []string
+	for _, file := range s.sent {
+		if identity.Match(file) && !keep.Admits(file) {
+			found = append(found, file)
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return gate.Reasonf(gate.BadSource, "commit %.12s holds what may be a credential: %s", s.SHA, some(found)).
+		WithHint("in the source block, add exclude = [%[1]q] to leave it out, or keep = [%[1]q] if it is harmless", patternFor(found[0]))
+}
+
+// patternFor returns a glob that matches just this path.
+func patternFor(path string) string {
+	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
+}
+
+// some names the first few of a list.
+func some(paths []string) string {
+	const shown = 5
+	if len(paths) <= shown {
+		return strings.Join(paths, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
+}
+
+func sortedSet(s []string) []string {
+	slices.Sort(s)
+	return slices.Compact(s)
+}
+
+// explain gives an error the code BadSource unless it has one. After a
+// cancellation it is the context's error: what git said then is no diagnosis.
+func explain(ctx context.Context, err *error) {
+	switch {
+	case *err == nil:
+	case ctx.Err() != nil:
+		*err = ctx.Err()
+	default:
+		*err = gate.ReasonOf(*err, gate.BadSource)
+	}
+}

@@ -1,0 +1,89 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/glob"
+)
+
+// The codes of warnings about the source.
+const (
+	warnUncommitted   gate.Code = "uncommitted"
+	warnLFS           gate.Code = "lfs_pointers"
+	warnUnusedExclude gate.Code = "unused_exclude"
+)
+
+// maxPointer is the size limit of a Git LFS pointer.
+const maxPointer = 1024
+
+// Warnings says where what is sent differs from what the operator may expect.
+// What it cannot find out, it leaves unsaid.
+func (s *Snapshot) Warnings(ctx context.Context) []gate.Reason {
+	var warnings []gate.Reason
+	if s.WorkTree != "" {
+		n, _ := s.store.statuses.get(ctx, s.WorkTree, func() (int, error) { return s.root.repo.local.uncommitted(ctx) })
+		if n > 0 {
+			warnings = append(warnings, gate.Reasonf(warnUncommitted, "%s not sent: only commit %.12s is tested", count(n, "uncommitted file is", "uncommitted files are"), s.SHA).
+				WithHint("commit what the gate should see"))
+		}
+	}
+	if pointers := s.lfsPointers(ctx); len(pointers) > 0 {
+		warnings = append(warnings, gate.Reasonf(warnLFS, "%s: %s", count(len(pointers), "Git LFS file is sent as a pointer", "Git LFS files are sent as pointers"), some(pointers)).
+			WithHint("if a check needs the content, download it in a setup"))
+	}
+	for _, pattern := range s.patterns {
+		if list := glob.New([]string{pattern}); !strings.HasPrefix(pattern, "!") && !slices.ContainsFunc(s.excluded, list.Match) {
+			warnings = append(warnings, gate.Reasonf(warnUnusedExclude, "the exclude pattern %q leaves nothing out of commit %.12s", pattern, s.SHA).
+				WithHint("patterns follow .gitignore, from the repository's root; \"gatekeeper plan --files\" lists what is sent"))
+		}
+	}
+	return warnings
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// uncommitted counts the files that "git status" lists. It turns off every
+// filter and stays out of submodules, whose configuration may name programs.
+func (c *clone) uncommitted(ctx context.Context) (int, error) {
+	keys, err := c.run(ctx, "config", "-z", "--name-only", "--list")
+	if err != nil {
+		return 0, err
+	}
+	g := c.with("GATEKEEPER_NOTHING=")
+	g.options = slices.Clone(g.options)
+	for _, key := range records(keys) {
+		if strings.HasPrefix(key, "filter.") {
+			g.options = append(g.options, "--config-env="+key+"=GATEKEEPER_NOTHING")
+		}
+	}
+	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+	return strings.Count(out, "\x00"), err
+}
+
+func (l *layout) lfsPointers(ctx context.Context) []string {
+	var pointers []string
+	for t := range l.root.all() {
+		var small []string
+		for _, e := range t.entries {
+			if !e.excluded && e.size > 0 && e.size < maxPointer {
+				small = append(small, e.path)
+			}
+		}
+		filters, _ := t.attributes(ctx, small, "filter")
+		for path, filter := range filters {
+			if slices.Contains(filter, "filter=lfs") {
+				pointers = append(pointers, t.prefix+path)
+			}
+		}
+	}
+	return sortedSet(pointers)
+}
