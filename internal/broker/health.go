@@ -1,0 +1,95 @@
+package broker
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"gatekeeper/internal/gate"
+)
+
+// deadAfter is how many calls may find no endpoint, or none of this API, before
+// the run stops. Agents would go on trying for minutes.
+const deadAfter = 3
+
+// health is how the endpoint has behaved.
+type health struct {
+	answered bool         // at least once
+	failures int          // calls that got no readable answer, not even an error
+	trouble  *gate.Reason // why the last call failed
+}
+
+// Trouble returns why the endpoint failed the last call, if it did. A failure
+// that a later call got past, such as a 429, is none.
+func (b *Broker) Trouble() (gate.Reason, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.health.trouble == nil {
+		return gate.Reason{}, false
+	}
+	return *b.health.trouble, true
+}
+
+func (c *call) answered() {
+	b := c.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.health, b.spoken = health{answered: true}, c.to.format
+}
+
+// abandoned notes a call that ended before the endpoint said anything.
+func (c *call) abandoned() {
+	if c.to.counts {
+		return
+	}
+	c.record(c.size/bytesPerToken, nil)
+	b := c.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.health.answered && b.health.trouble == nil {
+		b.health.trouble = new(b.endpoint.reason(0, "never answered"))
+	}
+}
+
+// failed notes a call that the endpoint did not serve. The status is zero when
+// there was none.
+func (c *call) failed(status int, what string) {
+	if c.to.counts {
+		return // many compatible servers cannot count, and agents do without
+	}
+	b := c.broker
+	if strings.Contains(what, "API key not valid") || strings.Contains(what, "API key expired") {
+		status = http.StatusUnauthorized // Gemini says so with a 400
+	}
+	reason := b.endpoint.reason(status, what)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	h := &b.health
+	h.trouble = &reason
+	if status < 300 {
+		h.failures++
+	}
+	hopeless := status/100 == 3 || status == http.StatusForbidden || h.failures >= deadAfter
+	if status == http.StatusUnauthorized || status == http.StatusPaymentRequired || hopeless && !h.answered {
+		b.stop(reason)
+	}
+}
+
+func (e *endpoint) reason(status int, what string) gate.Reason {
+	where := e.model.BaseURL
+	if u, err := url.Parse(where); err == nil {
+		where = u.Host
+	}
+	reason := gate.Reasonf(gate.BadModel, "the model at %s %s", where, e.mask.String(what))
+	switch {
+	case status == http.StatusUnauthorized && e.key == "":
+		return reason.WithHint("no key was sent: name the variable that holds one in model.key_env")
+	case status == http.StatusUnauthorized || status == http.StatusPaymentRequired || status == http.StatusForbidden:
+		return reason.WithHint("check the key in %s, and its account", e.model.KeyEnv)
+	case status == http.StatusTooManyRequests || status >= 500:
+		return reason.WithHint("run the gate again later")
+	case status == 0:
+		return reason.WithHint("check model.base_url; it is dialled from this machine, not from the host")
+	}
+	return reason.WithHint("check model.api, model.name and model.base_url, which takes what the vendor's SDK takes (for openai, it ends in /v1)")
+}
