@@ -22,7 +22,7 @@ import (
 )
 
 func cleanupCommands() []*cobra.Command {
-	return []*cobra.Command{destroyCommand(), gcCommand(), reaperCommand()}
+	return []*cobra.Command{destroyCommand(), gcCommand(), reaperCommand(), containerCommand()}
 }
 
 func destroyCommand() *cobra.Command {
