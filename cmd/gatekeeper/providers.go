@@ -5,10 +5,13 @@ import (
 	"os"
 
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/docker"
 )
 
 // providers registers each kind of host.
-var providers = map[string]provider.Open{}
+var providers = map[string]provider.Open{
+	"docker": docker.Open,
+}
 
 // openProvider returns a function that opens providers by name.
 func openProvider(sudo bool) func(name string) (provider.Provider, error) {
