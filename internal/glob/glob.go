@@ -4,17 +4,16 @@ package glob
 import (
 	"fmt"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 )
 
 // List is a list of patterns in which the last match decides.
 type List []pattern
 
 type pattern struct {
-	glob    string
-	negated bool
-	dirOnly bool
+	segments []segment
+	rooted   bool
+	negated  bool
+	dirOnly  bool
 }
 
 // New compiles patterns that, as in .gitignore, match at any depth unless they
@@ -42,8 +41,8 @@ func Validate(text string) error {
 	if !ok {
 		return fmt.Errorf("%q is not a valid pattern", text)
 	}
-	for part := range strings.SplitSeq(p.glob, "/") {
-		if part == "." || part == ".." || part == "" {
+	for _, s := range p.segments {
+		if s.text == "." || s.text == ".." || s.text == "" {
 			return fmt.Errorf("%q can match nothing: write the path from the repository's root, with no \".\" or \"..\"", text)
 		}
 	}
@@ -60,38 +59,39 @@ func compile(patterns []string, rooted bool) List {
 	return list
 }
 
-func parse(text string, rooted bool) (pattern, bool) {
-	var p pattern
-	for strings.HasSuffix(text, " ") && !strings.HasSuffix(text, `\ `) {
-		text = text[:len(text)-1]
-	}
-	text, p.negated = strings.CutPrefix(text, "!")
+func parse(text string, rooted bool) (p pattern, ok bool) {
+	text, p.negated = strings.CutPrefix(trimSpaces(text), "!")
 	text, p.dirOnly = strings.CutSuffix(text, "/")
-	rooted = rooted || strings.Contains(text, "/")
+	p.rooted = rooted || strings.Contains(text, "/")
 	text = strings.TrimPrefix(text, "/")
-	if text == "" {
+	if p.segments, ok = split(text); !ok || text == "" {
 		return p, false
 	}
-	p.glob = escapeBraces(text)
-	if strings.HasSuffix(p.glob, "/**") { // what is inside the folder, not the folder
-		p.glob += "/*"
+	if p.rooted && p.segments[len(p.segments)-1].anyDepth { // what is inside the folder, not the folder
+		p.segments = append(p.segments, segment{text: "*", atoms: []atom{{star: true}}})
 	}
-	if !rooted {
-		p.glob = "**/" + p.glob
-	}
-	return p, doublestar.ValidatePattern(p.glob)
+	return p, true
 }
 
-// escapeBraces makes braces literal, as they are to git.
-func escapeBraces(text string) string {
-	return strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`).Replace(text)
+// trimSpaces drops the spaces at the end that no backslash escapes.
+func trimSpaces(text string) string {
+	trimmed := strings.TrimRight(text, " ")
+	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != text {
+		return trimmed + " "
+	}
+	return trimmed
 }
 
 // Decide applies the list to one path, without regard to the folders above it.
 // It reports whether the path is selected, and whether any pattern spoke of it.
 func (l List) Decide(path string, isDir bool) (selected, decided bool) {
+	names := strings.Split(path, "/")
 	for i := len(l) - 1; i >= 0; i-- {
-		if p := l[i]; (isDir || !p.dirOnly) && doublestar.MatchUnvalidated(p.glob, path) {
+		p := l[i]
+		if p.dirOnly && !isDir {
+			continue
+		}
+		if p.rooted && matchPath(p.segments, names) || !p.rooted && matchName(p.segments[0].atoms, names[len(names)-1]) {
 			return !p.negated, true
 		}
 	}
@@ -117,7 +117,9 @@ func (l List) Match(file string) bool {
 // one: a "!" always takes back what it names, even below a selected folder.
 func (l List) Admits(file string) bool {
 	for i := len(l) - 1; i >= 0; i-- {
-		if only := (List{{glob: l[i].glob, dirOnly: l[i].dirOnly}}); only.Match(file) {
+		only := l[i]
+		only.negated = false
+		if (List{only}).Match(file) {
 			return !l[i].negated && l.Match(file)
 		}
 	}

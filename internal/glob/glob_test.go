@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,12 +31,18 @@ func TestMatchAgreesWithGit(t *testing.T) {
 		"[ab]", "[!a]", "[^a]", "[a-b]", "[]a]", "[a-]", "[b-a]", "[[:alpha:]]", "[![:digit:]]", "[[:nope:]]", "[/]", "[", "]", "[é]", `[\]]`,
 	}
 	names := []string{"a", "a", "b", "b", "ab", "a.x", ".x", "é", "a b", "a ", "*", `\`, "!a", "#", "{a,b}", "]", "-", "1", "A", "\xff"}
+	// Against its own manual, git 2.39 reads "a**/b" as "a" and then "**/b".
+	unsettled := regexp.MustCompile(`^[^*?[\\]*[^*?[\\/]\*\*`)
 	var texts, paths []string
 	const each = 30
 	for i := range 1500 {
 		var text string
 		for range 1 + rng.IntN(3) {
-			text += []string{"", "", "!"}[rng.IntN(3)] + join(tokens, 4, "") + []string{"\n", "\r\n"}[rng.IntN(2)]
+			line := join(tokens, 4, "")
+			if unsettled.MatchString(line) {
+				continue
+			}
+			text += []string{"", "", "!"}[rng.IntN(3)] + line + []string{"\n", "\r\n"}[rng.IntN(2)]
 		}
 		texts = append(texts, text)
 		testkit.Write(t, dir, strconv.Itoa(i)+"/.gitignore", text)

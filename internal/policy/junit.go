@@ -12,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"gatekeeper/internal/gate"
 )
 
 // maxElementDepth is far more than suites are ever nested.
@@ -89,7 +91,7 @@ func parseReport(data []byte) (report, error) {
 			case len(open) > maxElementDepth:
 				return r, errors.New("its elements are nested too deeply")
 			case isSuite:
-				rooted, in.suite = true, attr(e, "name")
+				rooted, in.suite = true, inAnyRoom(attr(e, "name"))
 				r.faulty = r.faulty || positive(attr(e, "failures")) || positive(attr(e, "errors"))
 			case len(open) == 1:
 				return r, fmt.Errorf("it starts with <%s>, not <testsuites> or <testsuite>", kind)
@@ -111,10 +113,20 @@ func parseReport(data []byte) (report, error) {
 func newTest(suite string, e xml.StartElement) test {
 	status := strings.ToLower(attr(e, "status")) // GoogleTest and CTest may say it only here
 	return test{
-		suite: suite, class: attr(e, "classname"), name: attr(e, "name"),
+		suite: suite, class: inAnyRoom(attr(e, "classname")), name: inAnyRoom(attr(e, "name")),
 		failed:  among("fail failed failure error", status),
 		skipped: among("notrun disabled skipped", status),
 	}
+}
+
+// inAnyRoom drops the room from a name that holds an absolute path, since the
+// red run and the green one are in different rooms.
+func inAnyRoom(name string) string {
+	parts := strings.Split(name, gate.RoomRoot+"/")
+	for i := 1; i < len(parts); i++ {
+		_, parts[i], _ = strings.Cut(parts[i], "/")
+	}
+	return strings.Join(parts, "")
 }
 
 func attr(e xml.StartElement, name string) string {

@@ -34,9 +34,13 @@ func (s *search) words(text string) {
 	}
 }
 
-// mentions reports whether each word is somewhere in text.
+// mentions reports whether text holds each of the words, in any order.
 func mentions(text string, words []string) bool {
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	missing := slices.Collect(wordsOf(strings.Join(words, " ")))
+	for word := range wordsOf(text) {
+		missing = slices.DeleteFunc(missing, func(want string) bool { return extends(word, want) })
+	}
+	return len(missing) == 0
 }
 
 func wordsOf(text string) iter.Seq[string] {

@@ -11,6 +11,7 @@ type wrapper struct {
 	scripts  string // those whose value is a command line
 	inert    string // those with which it runs nothing
 	operands int    // how many words stand between its options and the command
+	user     bool   // a user's name may stand in place of the command, with more after it
 	joins    bool   // it hands the words to a shell
 }
 
@@ -20,6 +21,8 @@ func wrapperFor(program string) (wrapper, bool) {
 		return wrapper{}, true
 	case "command":
 		return wrapper{inert: "-v -V"}, true
+	case "ssh-agent":
+		return wrapper{valued: "-a -E -O -P -t"}, true
 	case "exec":
 		return wrapper{valued: "-a"}, true
 	case "env":
@@ -27,7 +30,7 @@ func wrapperFor(program string) (wrapper, bool) {
 	case "sudo", "doas":
 		return wrapper{valued: "-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir --chroot --role --type"}, true
 	case "su", "runuser":
-		return wrapper{valued: "-u -g -G -s -w --user --group --shell", scripts: "-c --command"}, true
+		return wrapper{valued: "-u -g -G -s -w --user --group --shell", scripts: "-c --command", user: true}, true
 	case "xargs":
 		return wrapper{valued: "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-chars"}, true
 	case "timeout":
@@ -89,6 +92,7 @@ func (s *search) unwrap(program string, args, input []string) {
 }
 
 func (s *search) wrapped(w wrapper, args, input []string) {
+	placeholder := unknown // where xargs puts what it reads
 	for ; len(args) > 0; args = args[1:] {
 		switch arg := args[0]; {
 		case strings.HasPrefix(arg, "-"):
@@ -99,6 +103,9 @@ func (s *search) wrapped(w wrapper, args, input []string) {
 			if name != "" && !attached && len(args) > 1 {
 				args = args[1:]
 				value = args[0]
+			}
+			if name == "-I" && value != "" {
+				placeholder = value
 			}
 			if among(w.scripts, name) {
 				s.nested(value + " " + strings.Join(args[1:], " "))
@@ -111,10 +118,11 @@ func (s *search) wrapped(w wrapper, args, input []string) {
 			s.nested(strings.Join(args, " "))
 			return
 		default:
-			s.call(args, input)
-			if !among(w.valued, "--shell") { // su takes a user here, and options after it
+			s.call(blanked(args, placeholder), input)
+			if !w.user {
 				return
 			}
+			w.user = false
 		}
 	}
 	for _, text := range input { // with no command, several of them start a shell
@@ -181,7 +189,16 @@ func (s *search) find(args []string) {
 			for i < len(args) && args[i] != ";" && args[i] != "+" {
 				i++
 			}
-			s.call(args[start:i], nil)
+			s.call(blanked(args[start:i], "{}"), nil)
 		}
 	}
+}
+
+// blanked returns args with a placeholder made unknown.
+func blanked(args []string, placeholder string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		args[i] = strings.ReplaceAll(arg, placeholder, unknown)
+	}
+	return args
 }

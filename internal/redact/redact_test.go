@@ -62,7 +62,7 @@ func streamed(rng *rand.Rand, m *Masker, text string) string {
 	w := m.Writer(&out)
 	for text != "" {
 		n := min(len(text), rng.IntN(6))
-		io.WriteString(w, text[:n])
+		_, _ = io.WriteString(w, text[:n])
 		text = text[n:]
 	}
 	w.Close()
@@ -142,7 +142,7 @@ func TestWriterHoldsBackOnlyAPossibleStart(t *testing.T) {
 	var out strings.Builder
 	w := New("hunter2").Writer(&out)
 	for _, tc := range [][2]string{{"a: hun", "a: "}, {"g", "a: hung"}, {" hunter", "a: hung "}, {"2", "a: hung ***"}, {" h", "a: hung *** "}} {
-		if io.WriteString(w, tc[0]); out.String() != tc[1] {
+		if _, _ = io.WriteString(w, tc[0]); out.String() != tc[1] {
 			t.Fatalf("after %q: got %q, want %q", tc[0], &out, tc[1])
 		}
 	}
@@ -166,7 +166,7 @@ func TestErrorsArePassedOn(t *testing.T) {
 func TestNoSecretsCostNothing(t *testing.T) {
 	m := New()
 	w, line := m.Writer(io.Discard), []byte("a line\n")
-	if n := testing.AllocsPerRun(10, func() { w.Write(line); m.String("a line") }); n != 0 {
+	if n := testing.AllocsPerRun(10, func() { _, _ = w.Write(line); m.String("a line") }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -176,6 +176,6 @@ func BenchmarkWriter(b *testing.B) {
 	w := New("sk-ant-0123456789abcdef", "ghp_0123456789abcdef").Writer(io.Discard)
 	b.SetBytes(int64(len(chunk)))
 	for b.Loop() {
-		w.Write(chunk)
+		_, _ = w.Write(chunk)
 	}
 }

@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="2" time="0.036" timestamp="2026-12-25T19:01:46.286417"><testcase classname="tests.test_add" name="test_add" time="0.001" /><testcase classname="tests.test_add.TestMore" name="test_zero" time="0.001" /></testsuite></testsuites>
