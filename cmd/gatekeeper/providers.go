@@ -6,11 +6,14 @@ import (
 
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/docker"
+	"gatekeeper/internal/provider/runnerbin"
+	"gatekeeper/internal/provider/ssh"
 )
 
 // providers registers each kind of host.
 var providers = map[string]provider.Open{
 	"docker": docker.Open,
+	"ssh":    ssh.Open,
 }
 
 // openProvider returns a function that opens providers by name.
@@ -20,6 +23,6 @@ func openProvider(sudo bool) func(name string) (provider.Provider, error) {
 		if !ok {
 			return nil, fmt.Errorf("there is no provider %q", name)
 		}
-		return open(provider.Options{Getenv: os.Getenv, Sudo: sudo})
+		return open(provider.Options{Getenv: os.Getenv, Sudo: sudo, Runner: runnerbin.Find})
 	}
 }

@@ -1,0 +1,115 @@
+package runnerbin
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/testkit"
+)
+
+// source writes a checkout whose command prints word.
+func source(t *testing.T, word string) string {
+	root := t.TempDir()
+	testkit.Write(t, root, "go.mod", "module gatekeeper\n")
+	testkit.Write(t, root, "cmd/gatekeeper/main.go", fmt.Sprintf("package main\nfunc main() { print(%q) }\n", word))
+	return root
+}
+
+func compile(t *testing.T, root, path string, flags ...string) *Binary {
+	t.Helper()
+	cmd := exec.Command("go", append(append([]string{"build", "-trimpath", "-o", path}, flags...), "./cmd/gatekeeper")...)
+	cmd.Dir, cmd.Env = root, append(os.Environ(), "GOOS=linux", "GOARCH=amd64", "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	b, err := Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func TestInstalledLayouts(t *testing.T) {
+	dir, root := t.TempDir(), source(t, "a")
+	static, dynamic := filepath.Join(dir, "static"), filepath.Join(dir, "dynamic")
+	compile(t, root, static)
+	compile(t, root, dynamic, "-buildmode=pie")
+	mac := testkit.Write(t, dir, "mac", "not an ELF file")
+	for _, c := range []struct{ self, runner, arch, want string }{
+		{static, "elsewhere", "amd64", "bin/gatekeeper"},
+		{static, "bin/gatekeeper-linux-arm64", "arm64", ""}, // its name lies
+		{dynamic, "elsewhere", "amd64", ""},
+		{dynamic, "bin/gatekeeper-linux-amd64", "amd64", "bin/gatekeeper-linux-amd64"},
+		{mac, "lib/gatekeeper/gatekeeper-linux-amd64", "amd64", "lib/gatekeeper/gatekeeper-linux-amd64"},
+		{mac, "links/gatekeeper-linux-amd64", "amd64", "links/gatekeeper-linux-amd64"},
+	} {
+		prefix := t.TempDir() + "/"
+		for name, from := range map[string]string{"bin/gatekeeper": c.self, c.runner: static} {
+			text, _ := os.ReadFile(from)
+			testkit.Write(t, prefix, name, string(text))
+		}
+		got := installed([]string{prefix + "bin/gatekeeper", prefix + "links/gatekeeper"}, c.arch)
+		if strings.TrimPrefix(got, prefix) != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestNameFollowsTheContent(t *testing.T) {
+	a, b := source(t, "a"), source(t, "b")
+	for _, flag := range []string{"-ldflags=", "-ldflags=-buildid=", "-ldflags=-buildid=release"} {
+		name := func(root string) string { return compile(t, root, filepath.Join(t.TempDir(), "runner"), flag).Name }
+		if first, again, other := name(a), name(a), name(b); first != again || first == other {
+			t.Errorf("%s: got %s and %s for one program, %s for another", flag, first, again, other)
+		}
+	}
+}
+
+func TestBuildOrSayHow(t *testing.T) {
+	if _, err := build(t.Context(), "", "amd64"); !strings.Contains(gate.ReasonOf(err, "").Hint, "GOARCH=amd64 go build") {
+		t.Errorf("got %v with no source", err)
+	}
+	if _, err := Find(t.Context(), "riscv64"); gate.ReasonOf(err, "").Code != gate.BadHost {
+		t.Errorf("got %v for riscv64", err)
+	}
+	if root := sourceRoot(); root != testkit.ModuleRoot(t) {
+		t.Errorf("the source is at %q", root)
+	}
+
+	goCache, _ := exec.Command("go", "env", "GOCACHE").Output()
+	t.Setenv("GOCACHE", strings.TrimSpace(string(goCache)))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	t.Cleanup(func() { clear(built) })
+	path, err := build(t.Context(), source(t, "a"), "amd64")
+	if err != nil || installed([]string{path}, "amd64") != path {
+		t.Errorf("built %q: %v", path, err)
+	}
+}
+
+func TestPackedUnpacksToTheFile(t *testing.T) {
+	for _, size := range []int64{1, 4 << 20, 9<<20 + 1} {
+		file := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(file)
+		packed, err := pack(bytes.NewReader(file), size)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r, err := gzip.NewReader(bytes.NewReader(packed.Gzip))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, file) || packed.SHA256 != fmt.Sprintf("%x", sha256.Sum256(file)) {
+			t.Errorf("%d bytes do not come back: %v", size, err)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+// Package ssh provides hosts that the operator already reaches with ssh.
+package ssh
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/semaphore"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/runnerbin"
+	"gatekeeper/internal/provider/sshconn"
+)
+
+const (
+	// maxLogins stays below the ten unfinished logins at which sshd starts to drop new ones.
+	maxLogins = 8
+	maxJumps  = 8
+)
+
+// Provider connects to existing hosts.
+type Provider struct {
+	opts   provider.Options
+	logins *semaphore.Weighted
+
+	mu     sync.Mutex
+	routes map[string]*route // by the host's Ref
+}
+
+// Open is a [provider.Open].
+func Open(opts provider.Options) (provider.Provider, error) {
+	return &Provider{opts: opts, logins: semaphore.NewWeighted(maxLogins), routes: map[string]*route{}}, nil
+}
+
+// Check reads the SSH configuration, the keys and the known hosts. It does not connect.
+func (p *Provider) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
+	r, err := p.routeTo(ctx, host)
+	if err != nil {
+		return gate.HostFacts{}, err
+	}
+	return r.facts(), nil
+}
+
+// Create implements [provider.Provider].
+func (p *Provider) Create(ctx context.Context, req provider.Request) (provider.Host, error) {
+	r, err := p.routeTo(ctx, req.Host)
+	if err != nil {
+		return nil, err
+	}
+	return &host{provider: p, route: r, facts: r.facts(), progress: req.Progress}, nil
+}
+
+// route is all that a login to one host takes.
+type route struct {
+	settings
+	keys  *keyring
+	trust trust
+	via   *route // the jump before it
+}
+
+func (r *route) facts() gate.HostFacts {
+	return gate.HostFacts{Provider: gate.SSH, Isolation: gate.Namespaces, Address: r.hostname}
+}
+
+func (p *Provider) routeTo(ctx context.Context, host gate.Host) (r *route, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r = p.routes[host.Ref()]; r == nil {
+		r, err = p.newRoute(ctx, host, 0)
+		p.routes[host.Ref()] = r
+	}
+	return r, err
+}
+
+func (p *Provider) newRoute(ctx context.Context, host gate.Host, jumps int) (*route, error) {
+	s, err := p.settingsOf(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	// The block's key is the target's only one, and a jump's first.
+	if host.IdentityFile != "" && jumps == 0 {
+		s.identityFiles, s.identitiesOnly = []string{host.IdentityFile}, true
+	} else if host.IdentityFile != "" {
+		s.identityFiles = append([]string{host.IdentityFile}, s.identityFiles...)
+	}
+	r := &route{settings: s}
+	if r.keys, err = newKeyring(s); err != nil {
+		return nil, err
+	}
+	if host.HostKey != "" {
+		r.trust, err = pinned(s, host.HostKey)
+	} else {
+		r.trust, err = known(s)
+	}
+	if err != nil || s.jump == "" || s.jump == "none" {
+		return r.unless(err)
+	}
+	if jumps == maxJumps {
+		return nil, gate.Reasonf(gate.BadHost, "the jump hosts before %s go round in a circle", s.alias).
+			WithHint("give the jump host itself \"ProxyJump none\" in ssh_config")
+	}
+	jump, err := lastJump(s.jump)
+	if err != nil {
+		return nil, err
+	}
+	jump.IdentityFile, jump.KnownHostsFile = host.IdentityFile, host.KnownHostsFile
+	r.via, err = p.newRoute(ctx, jump, jumps+1)
+	return r.unless(err)
+}
+
+func (r *route) unless(err error) (*route, error) {
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
+	signers, done := r.keys.signers()
+	defer done()
+	defer context.AfterFunc(ctx, done)() // an agent may wait for a touch
+	if len(signers) == 0 {
+		return nil, r.keys.none(r.settings)
+	}
+	target := sshconn.Target{
+		Address: r.address(), User: r.user,
+		Signers: func() ([]ssh.Signer, error) { return signers, nil },
+		HostKey: r.trust.check, HostKeyAlgorithms: r.trust.algorithms,
+	}
+	if r.via != nil {
+		target.Dial = func(ctx context.Context, address string) (net.Conn, error) {
+			jump, err := r.via.dial(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return jump.Tunnel(ctx, address)
+		}
+	} else if r.proxyCommand != "" {
+		target.Dial = func(context.Context, string) (net.Conn, error) { return dialProxy(r.settings) }
+	}
+	conn, err := sshconn.Dial(ctx, target)
+	if err == nil {
+		return conn, nil
+	}
+	if reason, ok := errors.AsType[gate.Reason](err); ok {
+		return nil, reason
+	}
+	// The library has no types for these.
+	if text := err.Error(); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
+		var offered []string
+		for _, signer := range signers {
+			offered = append(offered, ssh.FingerprintSHA256(signer.PublicKey()))
+		}
+		return nil, gate.Reasonf(gate.BadHost, "%s refused the login as %s with %s", r.address(), r.user, strings.Join(offered, ", ")).
+			WithHint("set user and identity_file, or add the key to that user's authorized_keys; passwords are never used")
+	}
+	return nil, gate.Reasonf(gate.BadHost, "cannot connect to %s: %v", r.address(), err).
+		WithHint("see whether this gets in: ssh -p %s %s@%s", r.port, r.user, r.alias)
+}
+
+type host struct {
+	provider *Provider
+	route    *route
+	facts    gate.HostFacts
+	progress func(string)
+}
+
+// Facts holds the architecture once Connect has returned.
+func (h *host) Facts() gate.HostFacts { return h.facts }
+
+func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
+	if err := h.provider.logins.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer h.provider.logins.Release(1)
+	conn, err := h.route.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	runners := sshconn.Runners{AtHand: runnerbin.Installed(), Find: h.provider.opts.Runner, Progress: h.progress}
+	stream, err := conn.Start(ctx, runners, provider.RunnerCommand, provider.RunnerView)
+	if err != nil {
+		conn.Close()
+		reason := gate.ReasonOf(err, gate.BadHost)
+		reason.Message = "cannot start the runner on " + h.route.address() + ": " + reason.Message
+		return nil, reason
+	}
+	h.facts.Arch = stream.Arch
+	return stream, nil
+}
