@@ -109,7 +109,7 @@ func TestNoChange(t *testing.T) {
 func TestOnlyTheCommitsAttributesApply(t *testing.T) {
 	t.Parallel()
 	dir, _ := newRepo(t, files{"legacy.auto": "old\r\n"})
-	testkit.Commit(t, dir, files{".gitattributes": "*.bat eol=crlf\n*.auto text=auto\n*.id ident\n", "a.bat": "1\n2\n", "untouched.bat": "1\n", "v.id": "$Id$\n", "plain": "1\n"})
+	testkit.Commit(t, dir, files{".gitattributes": ".git* text\n*.bat eol=crlf\n*.auto text=auto\n*.id ident\n", "a.bat": "1\n2\n", "untouched.bat": "1\n", "v.id": "$Id$\n", "plain": "1\n"})
 	snap := resolve(t, dir, gate.Source{})
 	p, _, want := runAgent(t, snap, `printf '1\r\n3\r\n' > a.bat; mkdir d; printf 'n\r\n' > d/new.bat; chmod +x d/new.bat; printf 'new\r\n' >> legacy.auto`)
 	wantList(t, "Paths", p.Facts.Paths, "a.bat", "d/new.bat", "legacy.auto")

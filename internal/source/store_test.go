@@ -67,6 +67,8 @@ func TestResolveSaysWhatIsWrong(t *testing.T) {
 	testkit.Git(t, clones, "clone", "-q", "--depth=1", "file://"+dir, "shallow")
 	testkit.Git(t, clones, "clone", "-q", "--filter=blob:none", "file://"+dir, "partial")
 	before := scan(t, clones, true)
+	unfetched := testkit.Commit(t, dir, nil)
+	testkit.Git(t, dir, "reset", "-q", "HEAD~1")
 
 	for name, c := range map[string]struct {
 		dir    string
@@ -81,6 +83,7 @@ func TestResolveSaysWhatIsWrong(t *testing.T) {
 		"option as URL":   {dir, gate.Source{Repo: "--upload-pack=touch x"}, []string{"not a path or a git URL"}},
 		"shallow":         {clones + "/shallow", gate.Source{SHA: first}, []string{"shallow clone", "--unshallow"}},
 		"partial":         {clones + "/partial", gate.Source{SHA: first}, []string{"lacks part of commit", "partial clone"}},
+		"not fetched":     {clones + "/partial", gate.Source{SHA: unfetched}, []string{"fetch it first"}},
 		"uncommitted dir": {dir + "/new", gate.Source{}, []string{`"new"`}},
 		"dir is a file":   {dir, gate.Source{Dir: "file"}, []string{`"file"`}},
 		"dir is outside":  {dir, gate.Source{Dir: "../app"}, []string{`"../app"`}},
