@@ -11,7 +11,7 @@ import (
 // anywhere. A backslash breaks each.
 func Inert(line string) string {
 	rest := strings.TrimLeftFunc(line, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-	if strings.HasPrefix(rest, "::") {
+	if strings.HasPrefix(rest, "::") && strings.Contains(rest[2:], "::") {
 		line = line[:len(line)-len(rest)] + `\` + rest
 	}
 	return replaceCommandBrackets(line, `\[`)

@@ -1,21 +1,174 @@
 package view
 
 import (
-	"html"
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
 	"io"
 	"io/fs"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
 
 	"gatekeeper/internal/gate"
 )
 
-// HTML writes a gate's report.html.
-func HTML(w io.Writer, _ *gate.Gate, r *gate.Result, fsys fs.FS) error {
-	return Index(w, []Run{{Result: r, FS: fsys}})
+//go:embed page
+var pageFiles embed.FS
+
+var pages = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		"checkTally": checkTally, "count": count, "denial": denial, "destination": destination, "elapsed": elapsed,
+		"facts": facts, "leftName": leftName, "leftovers": leftovers, "meaning": meaning, "outcome": outcomeWord,
+		"pathEscape": url.PathEscape, "seconds": seconds, "shown": shown, "stamp": stamp, "verdict": verdictWord, "why": why,
+	}).ParseFS(pageFiles, "page/*"))
+})
+
+// writePage renders a template, which escapes markup, and prints it, which
+// escapes the rest: a page may be sent to a terminal too.
+func writePage[T reportPage | indexPage](w io.Writer, name string, data *T) error {
+	var page strings.Builder
+	if err := pages().ExecuteTemplate(&page, name, data); err != nil {
+		return err
+	}
+	p := &printer{w: w}
+	for line := range strings.Lines(page.String()) {
+		p.line(plain.of(strings.TrimRight(line, "\r\n")))
+	}
+	return p.err
 }
 
-// Index writes the page that lists a run's gates.
+type indexPage struct {
+	Mark    string
+	Run     string
+	Verdict gate.Verdict
+	Tally   string
+	Results []*gate.Result
+	Left    []gate.Left
+}
+
+// Index writes the page that lists a run's gates, those that did not pass first.
 func Index(w io.Writer, runs []Run) error {
-	_, err := io.WriteString(w, `<!doctype html><meta charset="utf-8"><meta name="generator" content="`+gate.RunReportMark+`"><pre>`+
-		html.EscapeString(printed(func(p *printer) { p.runSummary(runs) }))+"</pre>\n")
-	return err
+	page := indexPage{Mark: gate.RunReportMark, Verdict: overall(runs), Tally: verdictTally(runs)}
+	passed := slices.DeleteFunc(slices.Clone(runs), func(run Run) bool { return run.Result.Verdict != gate.Pass })
+	for _, run := range append(notPassed(runs), passed...) {
+		page.Run = run.Result.Run
+		page.Results = append(page.Results, run.Result)
+		page.Left = append(page.Left, leftovers(run.Result)...)
+	}
+	page.Left = distinct(page.Left)
+	return writePage(w, "index.html", &page)
+}
+
+type reportPage struct {
+	*gate.Result
+	Task      string
+	Broken    string // the first broken step
+	BrokenLog string
+	Timeline  []timelineRow
+	CheckRows []checkRow
+	Diff      diffView
+	Calls     traceView
+}
+
+type timelineRow struct {
+	Room, Name, End, Log, Output string
+	Tone                         string // the class that colours it
+	Seconds                      float64
+	Left, Width                  string // of its bar, in percent
+}
+
+// checkRow sets a check's run without the change beside its run with it.
+type checkRow struct {
+	gate.CheckResult
+	Command   string
+	Output    string
+	Red       string // how the red run ended; empty when there was none
+	RedGood   bool
+	RedOutput string
+}
+
+// HTML writes a gate's report.html: one page that loads nothing and runs no
+// script. It shows a bounded part of the logs, the patch and the trace.
+func HTML(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
+	page := reportPage{Result: r, Task: clip(string(g.Task), 64<<10)}
+	title, log := firstBroken(r)
+	page.Broken, page.BrokenLog = title, strings.Join(tail(fsys, log, tailLines), "\n")
+	logs := &excerpts{fsys: fsys, budget: 2 << 20}
+	page.CheckRows = checkRows(g, r, logs)
+	page.Timeline = timeline(r, logs)
+	var diffErr, traceErr error
+	page.Diff, diffErr = readDiff(fsys)
+	page.Calls, traceErr = readTrace(fsys, g.Limits.Steps)
+	return errors.Join(diffErr, traceErr, writePage(w, "report.html", &page))
+}
+
+// excerpts hands out the ends of logs until the page holds enough of them.
+type excerpts struct {
+	fsys   fs.FS
+	budget int
+}
+
+func (e *excerpts) of(log string, lines int) string {
+	if e.budget <= 0 {
+		return "[not shown here: see " + log + "]"
+	}
+	end := strings.Join(tail(e.fsys, log, lines), "\n")
+	e.budget -= len(end)
+	return end
+}
+
+func timeline(r *gate.Result, logs *excerpts) []timelineRow {
+	rows := make([]timelineRow, len(r.Steps))
+	total := max(elapsed(r), 0.001)
+	for i := range r.Steps {
+		s := &r.Steps[i]
+		how, good := stepEnd(s)
+		tone := "fail"
+		if good && s.Kind == gate.KindRed {
+			tone = "red"
+		} else if good {
+			tone = "pass"
+		}
+		left := min(max(s.Started.Sub(r.Started).Seconds()/total, 0), 1)
+		rows[i] = timelineRow{
+			Room: string(s.Room), Name: stepName(s), End: how, Tone: tone, Seconds: s.Seconds,
+			Log: s.Log, Output: logs.of(s.Log, 200),
+			Left: fmt.Sprintf("%.2f", 100*left), Width: fmt.Sprintf("%.2f", 100*min(s.Seconds/total, 1-left)),
+		}
+	}
+	return rows
+}
+
+func checkRows(g *gate.Gate, r *gate.Result, logs *excerpts) []checkRow {
+	commands := map[string]string{}
+	for _, c := range g.Checks {
+		commands[c.Name] = c.Run
+	}
+	reds := map[string]*gate.Step{} // the first attempt that was not red, else the first
+	for i, s := range slices.Backward(r.Steps) {
+		if s.Kind != gate.KindRed {
+			continue
+		}
+		_, good := stepEnd(&s)
+		if _, laterGood := stepEnd(cmp.Or(reds[s.Name], &s)); !good || laterGood {
+			reds[s.Name] = &r.Steps[i]
+		}
+	}
+	var rows []checkRow
+	for _, c := range r.Checks {
+		row := checkRow{CheckResult: c, Command: commands[c.Name]}
+		if c.Log != "" {
+			row.Output = logs.of(c.Log, tailLines)
+		}
+		if red := reds[c.Name]; red != nil {
+			row.Red, row.RedGood = stepEnd(red)
+			row.RedOutput = logs.of(red.Log, tailLines)
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

@@ -10,8 +10,7 @@ import (
 	"gatekeeper/internal/gate"
 )
 
-// Text writes RECEIPT.txt. The task stands in it byte for byte, and is the one
-// part that is not made safe for a terminal.
+// Text writes RECEIPT.txt.
 func Text(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
 	p := &printer{w: w}
 	p.line(plain.f("%s  %s", verdictWord(r.Verdict), r.Gate))
@@ -41,13 +40,7 @@ func Text(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
 
 	p.section("files sent")
 	err := p.quote(fsys, gate.FileSent, "")
-	if len(g.Task) > 0 {
-		p.section("task")
-		p.raw(string(g.Task))
-		if g.Task[len(g.Task)-1] != '\n' {
-			p.line()
-		}
-	}
+	p.task(string(g.Task))
 	for _, c := range r.Checks {
 		p.section("check " + c.Name + ": " + outcomeWord(c.Outcome))
 		for _, declared := range g.Checks {
@@ -61,6 +54,28 @@ func Text(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
 		}
 	}
 	return errors.Join(err, p.err)
+}
+
+// task prints the task byte for byte, unless a terminal or a CI system would
+// obey a part of it.
+func (p *printer) task(task string) {
+	if task == "" {
+		return
+	}
+	var safe strings.Builder
+	for line := range strings.Lines(task) {
+		body := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		safe.WriteString(p.format([]span{plain.of(body)}) + line[len(body):])
+	}
+	if safe.String() == task {
+		p.section("task")
+	} else {
+		p.section("task, with escapes spelt out (" + gate.FileTask + " is exact)")
+	}
+	p.raw(safe.String())
+	if !strings.HasSuffix(task, "\n") {
+		p.line()
+	}
 }
 
 func (p *printer) section(title string) {

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gatekeeper/internal/fingerprint"
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
+)
+
+func fingerprintCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fingerprint [ROLE]",
+		Short: "Print this machine's fingerprint, or compare two",
+		Long: `Print this machine's fingerprint: its system, tool versions, the hashes of this
+folder's lock files, and the names (never the values) of its variables.
+
+ROLE labels it, and is "local" by default.`,
+		Example: `  gatekeeper fingerprint > fingerprint.local.txt`,
+		Args:    operands(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			script := exec.CommandContext(cmd.Context(), "bash", "-c", fingerprint.Script(append(args, "local")[0]))
+			out, err := script.Output()
+			if err != nil {
+				return fmt.Errorf("cannot take a fingerprint with bash: %w", err)
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), text.Lines(string(out)))
+			return err
+		},
+	}
+	cmd.AddCommand(compareCommand())
+	return cmd
+}
+
+func compareCommand() *cobra.Command {
+	var require []string
+	cmd := &cobra.Command{
+		Use:   "compare LOCAL AGENT",
+		Short: "Compare two fingerprints",
+		Long: `Compare two fingerprint files. The exit code is 1 when they differ on a required
+key, 2 when one cannot be read, and else 0.`,
+		Example: `  gatekeeper fingerprint compare fingerprint.local.txt evidence/health/fingerprint.proof.txt
+  gatekeeper fingerprint compare a.txt b.txt --require arch,go,lock_go.sum`,
+		Args: operands(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			keys := strings.Fields(strings.Join(require, " "))
+			if !cmd.Flags().Changed("require") {
+				keys = nil
+			} else if len(keys) == 0 {
+				return gate.Reasonf(gate.BadConfig, "--require names no key").WithHint("leave it out for the default keys")
+			}
+			local, err := readFingerprint(args[0])
+			if err != nil {
+				return err
+			}
+			agent, err := readFingerprint(args[1])
+			if err != nil {
+				return err
+			}
+			return printComparison(cmd.OutOrStdout(), local, agent, keys)
+		},
+	}
+	cmd.Flags().StringSliceVar(&require, "require", nil, "the `KEYS` that must agree (default arch,python,node,uname and every lock_*)")
+	return cmd
+}
+
+func readFingerprint(path string) (f fingerprint.Fingerprint, err error) {
+	var data []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, fingerprint.MaxSize+1))
+	}
+	if err == nil {
+		f, err = fingerprint.Parse(data)
+	}
+	if err != nil {
+		return nil, gate.Reasonf(gate.BadConfig, "cannot read the fingerprint %s: %v", path, err).
+			WithHint("make one with: gatekeeper fingerprint > FILE")
+	}
+	return f, nil
+}
+
+func printComparison(w io.Writer, local, agent fingerprint.Fingerprint, require []string) (drifted error) {
+	say := func(line string) { fmt.Fprintln(w, text.Inert(text.Line(line))) }
+	for _, c := range fingerprint.Compare(local, agent, require) {
+		difference := fmt.Sprintf("%s: local=%s agent=%s", c.Key, c.Baseline, c.Room)
+		switch {
+		case c.Same && c.Required:
+			say("OK " + c.Key + "=" + c.Baseline)
+		case c.Required:
+			say("DRIFT " + difference)
+			drifted = exitCode(gate.ExitFail)
+		case !c.Same:
+			say("NOTE " + difference)
+		}
+	}
+	if names := agent.OnlyEnvKeys(local); len(names) > 0 {
+		say("AGENT_ONLY_ENV_KEYS " + strings.Join(names, ","))
+	}
+	if names := local.OnlyEnvKeys(agent); len(names) > 0 {
+		say("LOCAL_ONLY_ENV_KEYS " + strings.Join(names, ","))
+	}
+	return drifted
+}
