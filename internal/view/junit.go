@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/text"
 )
 
 type junitCounts struct {
@@ -105,7 +104,7 @@ func newJUnitSuite(run Run) junitSuite {
 	for _, rule := range r.Rules {
 		var c junitCase
 		if !rule.Passed {
-			c.Failure = problem(string(rule.Code), rule.Message, text.Lines(rule.Hint))
+			c.Failure = problem(string(rule.Code), rule.Message, shown(rule.Hint))
 		}
 		add("rule "+rule.Name, 0, c)
 	}
@@ -138,7 +137,7 @@ func checkCase(c gate.CheckResult, fsys fs.FS) junitCase {
 	case gate.CheckSkipped, gate.CheckNotRun:
 		return junitCase{Skipped: problem("", message, "")}
 	}
-	log := text.Lines(strings.Join(tail(fsys, c.Log, 100), "\n"))
+	log := quoted(tail(fsys, c.Log, 100))
 	if c.Outcome == gate.CheckBroke {
 		return junitCase{Failure: problem(string(gate.CheckFailed), message, log)}
 	}
