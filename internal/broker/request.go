@@ -64,7 +64,7 @@ func (v vetter) member(m member) error {
 	case !m.value.set:
 	case slices.Contains(v.forbidden, name), name == "fileid", name == "fallbacks" && v.pinned != "":
 		return fmt.Errorf("the request uses %.40q, which makes the endpoint do more than answer", m.name)
-	case name == "tools", name == "definition":
+	case name == "tools", name == "definition" && v.format == &anthropic:
 		tools := m.value.items
 		if tools == nil {
 			tools = []*value{m.value}

@@ -14,7 +14,7 @@ func TestVet(t *testing.T) {
 		{&anthropic, m + `"tools":[{"name":"Grep","input_schema":{"properties":{"-A":{},"-a":{},"url":{},"model":{}}}},{"type":"bash_20250124"}]`, ""},
 		{&anthropic, m + `"messages":[{"content":[{"type":"tool_use","input":{"url":"http://a","model":"b","tools":[1]}}]}]`, ""},
 		{&anthropic, m + `"mcp_servers":[],"container":null`, ""},
-		{&responses, m + `"tools":[{"type":"namespace","tools":[{"type":"custom"}]},{"type":"tool_search","execution":"client"}],"background":false`, ""},
+		{&responses, m + `"tools":[{"type":"namespace","tools":[{"type":"custom","format":{"definition":"start: a"}}]},{"type":"tool_search","execution":"client"}],"background":false`, ""},
 		{&chat, m + `"messages":[{"content":[{"image_url":{"url":"data:image/png;base64,AA"}}]}]`, ""},
 		{&gemini, `"model":"models/m","tools":[{"function_declarations":[{"name":"a"}]}]`, ""},
 
