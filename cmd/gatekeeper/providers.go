@@ -5,15 +5,19 @@ import (
 	"os"
 
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/docker"
+	"gatekeeper/internal/provider/hetzner"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/provider/ssh"
 )
 
 // providers registers each kind of host.
 var providers = map[string]provider.Open{
-	"docker": docker.Open,
-	"ssh":    ssh.Open,
+	"digitalocean": digitalocean.Open,
+	"hetzner":      hetzner.Open,
+	"docker":       docker.Open,
+	"ssh":          ssh.Open,
 }
 
 // openProvider returns a function that opens providers by name.
