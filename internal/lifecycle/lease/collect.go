@@ -53,11 +53,11 @@ func (s Survey) Collect(ctx context.Context) gate.Teardown {
 	// A long backlog is paced by the cloud's rate limit: about a call a second.
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout+time.Duration(len(s.Expired))*time.Second)
 	defer cancel()
-	return named(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, s.command())
+	return named(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, gcCommand(s.name))
 }
 
-func (s Survey) command() string {
-	if s.name == gate.Docker {
+func gcCommand(name string) string {
+	if name == gate.Docker {
 		return "gatekeeper gc --docker"
 	}
 	return "gatekeeper gc"
@@ -78,7 +78,7 @@ func (k *Keeper) sweep(ctx context.Context, name string, progress func(string)) 
 	t := s.Collect(tidy)
 	if !t.Confirmed {
 		k.cfg.Warn(gate.Reasonf(codeLeftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
-			WithHint("run: %s", s.command()))
+			WithHint("run: %s", gcCommand(name)))
 		return
 	}
 	for _, r := range s.Expired {

@@ -58,8 +58,12 @@ func (k *Keeper) Destroy(ctx context.Context, run string) (Destruction, error) {
 	var d Destruction
 	var due []journal
 	for _, j := range all {
-		// A run that cannot be shown to be dead is taken to live.
-		if live, _ := j.live(); live {
+		live, err := j.live()
+		if err != nil {
+			d.Hosts = append(d.Hosts, unreadable(j, err))
+			continue
+		}
+		if live {
 			d.Live = append(d.Live, j.run())
 			if run == "" {
 				continue
@@ -70,7 +74,7 @@ func (k *Keeper) Destroy(ctx context.Context, run string) (Destruction, error) {
 		}
 		due = append(due, j)
 	}
-	d.Hosts = k.finish(ctx, due, run != "" && len(d.Live) > 0)
+	d.Hosts = append(d.Hosts, k.finish(ctx, due, run != "" && len(d.Live) > 0)...)
 	return d, nil
 }
 
@@ -102,7 +106,7 @@ func (k *Keeper) finish(ctx context.Context, due []journal, live bool) []Outcome
 	for _, j := range due {
 		names, err := j.names()
 		if err != nil {
-			slots = append(slots, new(unsettled(j, provider.NamePrefix+j.run()+"-*", "read the journal", err)))
+			slots = append(slots, new(unreadable(j, err)))
 		}
 		for _, name := range names {
 			slot := new(Outcome)
@@ -133,7 +137,7 @@ func (k *Keeper) finishEntry(ctx context.Context, j journal, name string) Outcom
 	if errors.Is(err, fs.ErrNotExist) { // another process has just settled it
 		return Outcome{Run: j.run(), Name: name, Teardown: gate.Teardown{Confirmed: true}}
 	}
-	giveUp := fmt.Sprintf(`once the host has expired, "gatekeeper gc" deletes it; then remove %s`, j.path(name+entrySuffix))
+	giveUp := fmt.Sprintf("once the host has expired, %q deletes it; then remove %s", gcCommand(e.Provider), j.path(name+entrySuffix))
 	if err != nil {
 		o := unsettled(j, name, "read the journal", err)
 		o.Hint = giveUp
@@ -160,6 +164,11 @@ func sameAccount(then, now provider.Account, giveUp string) error {
 			WithHint("set the token that the run had. Or, %s", giveUp)
 	}
 	return nil
+}
+
+// unreadable is the outcome of a run whose journal cannot be opened.
+func unreadable(j journal, err error) Outcome {
+	return unsettled(j, provider.NamePrefix+j.run()+"-*", "read the journal", err)
 }
 
 // unsettled is the outcome of a host that could not even be looked for.

@@ -3,6 +3,7 @@ package lease
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -166,5 +167,17 @@ func TestARunsIDIsNotAPath(t *testing.T) {
 		if _, err := w.keeper("").Destroy(t.Context(), run); err == nil {
 			t.Errorf("Destroy(%q) was accepted", run)
 		}
+	}
+}
+
+func TestARunWhoseLockCannotBeReadIsNotPassedOver(t *testing.T) {
+	w := newWorld(t)
+	w.restoreFormat1()
+	lock := filepath.Join(w.home, "journal", oldRun, lockFile)
+	if err := errors.Join(os.Remove(lock), os.Symlink(lockFile, lock)); err != nil {
+		t.Fatal(err)
+	}
+	if d := w.destroy(""); len(d.Hosts) != 1 || d.Hosts[0].Confirmed || len(w.destroyed) > 0 {
+		t.Errorf("Destroy = %+v", d)
 	}
 }
