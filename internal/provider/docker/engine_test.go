@@ -226,7 +226,9 @@ func TestEngine(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			t.Cleanup(func() { _, _ = f.Client.ContainerRemove(context.Background(), made.ID, client.ContainerRemoveOptions{}) })
+			t.Cleanup(func() {
+				_, _ = f.Client.ContainerRemove(context.Background(), made.ID, client.ContainerRemoveOptions{})
+			})
 		}
 		for range 2 {
 			if td := f.p.Destroy(t.Context(), mine.Claim); !td.Confirmed || len(f.Containers(t)) != 4 {
