@@ -21,7 +21,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "32") // these tests mostly wait
+	_ = flag.Set("test.parallel", "64") // these tests mostly wait
 	os.Exit(m.Run())
 }
 

@@ -70,11 +70,12 @@ func (a *api) Offers(ctx context.Context, host gate.Host) ([]cloud.Offer, error)
 }
 
 func checkTags(tags []string) error {
+	valid := regexp.MustCompile(`^[A-Za-z0-9:_-]+$`)
 	for _, tag := range tags {
 		if err := cloud.Unreserved("tag", tag); err != nil {
 			return err
 		}
-		if ok, _ := regexp.MatchString(`^[A-Za-z0-9:_-]+$`, tag); !ok || len(tag) > 255 {
+		if !valid.MatchString(tag) || len(tag) > 255 {
 			return gate.Reasonf(gate.BadHost, "digitalocean does not take the tag %q", tag).
 				WithHint(`use at most 255 letters, digits, ":", "_" and "-"`)
 		}
