@@ -10,10 +10,16 @@ import (
 	"syscall"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/server"
 	"gatekeeper/internal/text"
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	if code, isRunner := server.Main(os.Args[1:]); isRunner {
+		os.Exit(code)
+	}
+	os.Exit(run(os.Args[1:]))
+}
 
 // exitCode ends a command that has already said all there is to say.
 type exitCode int

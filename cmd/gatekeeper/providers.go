@@ -8,6 +8,7 @@ import (
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/docker"
 	"gatekeeper/internal/provider/hetzner"
+	"gatekeeper/internal/provider/local"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/provider/ssh"
 )
@@ -17,6 +18,7 @@ var providers = map[string]provider.Open{
 	"digitalocean": digitalocean.Open,
 	"hetzner":      hetzner.Open,
 	"docker":       docker.Open,
+	"local":        local.Open,
 	"ssh":          ssh.Open,
 }
 

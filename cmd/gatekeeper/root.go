@@ -27,7 +27,7 @@ func rootCommand() *cobra.Command {
 		return gate.Reasonf(gate.BadConfig, "%v", err).WithHint("run: %s --help", cmd.CommandPath())
 	})
 	root.AddCommand(slices.Concat(configCommands(), evidenceCommands(), cleanupCommands())...)
-	root.AddCommand(versionCommand())
+	root.AddCommand(planCommand(), applyCommand(), versionCommand())
 	return root
 }
 

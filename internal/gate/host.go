@@ -63,6 +63,17 @@ const (
 	VM         Isolation = "vm"
 )
 
+// Isolation returns the kind that the host's provider gives.
+func (h Host) Isolation() Isolation {
+	switch {
+	case h.Provider == Docker:
+		return Container
+	case h.Disposable():
+		return VM
+	}
+	return Namespaces
+}
+
 // HostFacts describe the host that a gate ran on.
 type HostFacts struct {
 	Provider    string    `json:"provider"`

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -50,6 +51,16 @@ func NewClient(stream io.ReadWriteCloser) (*Client, error) {
 // Close drops the stream, at which the runner cleans up and exits.
 func (c *Client) Close() { c.session.Close() }
 
+// NeverStarted reports whether the runner exited before it took any call.
+func (c *Client) NeverStarted() bool {
+	select {
+	case <-c.stream.failed:
+		return c.stream.stillborn
+	default:
+		return false
+	}
+}
+
 // watchedStream keeps the error that ended a stream, which holds the runner's last words.
 type watchedStream struct {
 	io.ReadWriteCloser
@@ -57,6 +68,28 @@ type watchedStream struct {
 	once   sync.Once
 	err    error
 	spoke  bool
+	closed atomic.Bool
+
+	// Set before failed is closed:
+	dropped   bool // this end gave up first
+	stillborn bool // the runner ended without a word
+}
+
+// Write lets Read say why, when the runner has exited.
+func (s *watchedStream) Write(p []byte) (int, error) {
+	n, err := s.ReadWriteCloser.Write(p)
+	if err != nil {
+		select {
+		case <-s.failed:
+		case <-time.After(time.Second):
+		}
+	}
+	return n, err
+}
+
+func (s *watchedStream) Close() error {
+	s.closed.Store(true)
+	return s.ReadWriteCloser.Close()
 }
 
 func (s *watchedStream) Read(p []byte) (int, error) {
@@ -64,7 +97,8 @@ func (s *watchedStream) Read(p []byte) (int, error) {
 	s.spoke = s.spoke || n > 0
 	if err != nil {
 		s.once.Do(func() {
-			s.err = err
+			s.err, s.dropped = err, s.closed.Load()
+			s.stillborn = !s.spoke && !s.dropped
 			close(s.failed)
 		})
 	}
@@ -75,11 +109,15 @@ func (s *watchedStream) Read(p []byte) (int, error) {
 func (c *Client) lost(err error) error {
 	select {
 	case <-c.stream.failed:
-		if !c.stream.spoke {
+		if c.stream.stillborn {
 			message, hint, _ := strings.Cut(strings.TrimSpace(c.stream.err.Error()), "\nhint: ")
 			return gate.Reason{Code: gate.BadHost, Message: "the runner did not start: " + message, Hint: hint}
 		}
-		err = c.stream.err
+		if c.stream.dropped {
+			err = errors.New("it stopped answering")
+		} else {
+			err = c.stream.err
+		}
 	case <-time.After(time.Second):
 	}
 	return gate.Reasonf(gate.ConnectionLost, "lost the connection to the host: %v", err)

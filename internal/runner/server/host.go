@@ -54,11 +54,8 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 	if err != nil {
 		return nil, err
 	}
-	s.scratch, s.swept = dir, make(chan struct{})
-	go func() {
-		defer close(s.swept)
-		dir.Sweep()
-	}()
+	s.scratch = dir
+	s.removing.Go(dir.Sweep)
 	go s.watch(dir, p.Lifetime)
 
 	h := &host{dir: dir.Path, path: systemPath, cover: []string{"/var/lib/cloud"}}

@@ -52,7 +52,8 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 		leave()
 		return err
 	}
-	defer os.RemoveAll(dir) // by then no process or mount of the room is left; Finish reports what stays
+	// By then no process or mount of the room is left. Finish reports what stays.
+	defer s.removing.Go(func() { _ = os.RemoveAll(dir) })
 	defer leave()
 
 	r := &openRoom{id: o.ID, host: s.host, user: user, top: path.Join(gate.RoomRoot, string(o.Room), "src"), start: o.Dir}

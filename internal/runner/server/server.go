@@ -29,11 +29,12 @@ type server struct {
 	host     *host
 	hostErr  error
 
-	mu      sync.Mutex
-	scratch *scratch.Dir
-	swept   chan struct{}
-	users   map[string]*tenant
-	rooms   map[string]*openRoom
+	scratch  *scratch.Dir
+	removing sync.WaitGroup // closed rooms, and what dead runners left
+
+	mu    sync.Mutex
+	users map[string]*tenant
+	rooms map[string]*openRoom
 
 	// Every call holds working for reading; the clean-up takes it for good.
 	working  sync.RWMutex
@@ -162,7 +163,7 @@ func (s *server) removeAll() []gate.Action {
 		actions = append(actions, s.deleteUser(name)...)
 	}
 	if s.scratch != nil {
-		<-s.swept
+		s.removing.Wait()
 		action := gate.Action{What: "remove scratch folder", OK: true, Detail: s.scratch.Path}
 		if err := s.scratch.Remove(); err != nil {
 			action.OK, action.Detail = false, err.Error()

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"gatekeeper/internal/evidence"
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/view"
+)
+
+// gateFlags choose the gates of a file, and where they run.
+type gateFlags struct {
+	varFlags
+	gates []string
+	host  string
+}
+
+func (f *gateFlags) register(cmd *cobra.Command) {
+	f.varFlags.register(cmd)
+	cmd.Flags().StringArrayVar(&f.gates, "gate", nil, "only the gate with this `NAME` (repeatable)")
+	cmd.Flags().StringVar(&f.host, "host", "", "use another declared host, as `PROVIDER.NAME`, or local for this machine as it is")
+}
+
+func (f *gateFlags) load(cmd *cobra.Command, args []string) (*hclconfig.File, []*gate.Gate, error) {
+	file, err := f.varFlags.load(cmd, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	gates, err := file.Select(f.gates, f.host)
+	return file, gates, err
+}
+
+func applyCommand() *cobra.Command {
+	var choice gateFlags
+	var x execution
+	var signKey string
+	cmd := &cobra.Command{
+		Use:   "apply [PATH]",
+		Short: "Run the gates, and tear everything down",
+		Long: `Run the gates of PATH, a gate file or the folder of a gate.hcl.
+
+Each gate gets a host and a user, which are gone when apply ends. Its evidence is
+written whatever the verdict.
+
+Exit codes: 0 PASS, 1 FAIL, 2 BLOCKED (gatekeeper could not tell), 3 teardown
+not confirmed.`,
+		Example: `  gatekeeper apply
+  gatekeeper apply ci/nightly.hcl --gate health --var sha=v1.2.0
+  gatekeeper apply --host local --sudo --verbose`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if x.parallelism < 1 {
+				return errors.New("--parallelism must be at least 1")
+			}
+			file, gates, err := choice.load(cmd, args)
+			if err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("sign-key") {
+				if x.signer, err = evidence.LoadSigner(signKey); err != nil {
+					return err
+				}
+			}
+			x.run = lifecycle.NewRunID()
+			if x.out == "" {
+				if x.out, err = evidence.DefaultOut(filepath.Dir(file.Path), x.run); err != nil {
+					return err
+				}
+			}
+			return x.apply(cmd.Context(), gates)
+		},
+	}
+	choice.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&x.out, "out", "", "write the evidence to `DIR` (default .gatekeeper/runs/RUN beside the gate file)")
+	flags.IntVar(&x.parallelism, "parallelism", 4, "run at most `N` gates at once")
+	flags.StringVar(&signKey, "sign-key", "", "sign each receipt with this SSH key `FILE`, or with ssh-agent's half of a public key")
+	flags.BoolVar(&x.runFrozen, "run-frozen", false, "also run the checks that are frozen")
+	flags.BoolVar(&x.sudo, "sudo", false, "start the local host's runner with sudo -n")
+	flags.BoolVar(&x.verbose, "verbose", false, "stream every step's log")
+	flags.BoolVar(&x.json, "json", false, "print events as JSON Lines")
+	return cmd
+}
+
+func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
+	runs, err := x.execute(ctx, gates)
+	if err != nil {
+		return err
+	}
+	results := make([]*gate.Result, len(runs))
+	for i, run := range runs {
+		results[i] = run.Result
+	}
+	code := gate.ExitCode(results)
+	err = finishRun(x.out, runs)
+	if !x.json {
+		view.Summary(os.Stdout, runs, viewOptions(os.Stdout, x.verbose))
+	}
+	if err != nil {
+		// Each gate's own evidence is whole, so its verdict stands.
+		sayf(os.Stderr, "warning: %v", err)
+	}
+	if code != gate.ExitPass {
+		return exitCode(code)
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"gatekeeper/internal/evidence"
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/view"
+)
+
+// execution is how gates are run, and where their evidence goes.
+type execution struct {
+	run, out    string
+	parallelism int
+	signer      *evidence.Signer
+
+	runFrozen, sudo, verbose, json bool
+}
+
+// execute runs gates, showing their progress on the standard output.
+func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run, error) {
+	// A closed stdout interrupts the run rather than killing the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	stdout := watchedOutput{os.Stdout, interrupt}
+	var shown view.View
+	if x.json {
+		shown = view.NewJSON(stdout, x.verbose)
+	} else {
+		shown = view.NewTerminal(stdout, viewOptions(os.Stdout, x.verbose))
+	}
+	defer shown.Close()
+
+	cfg, err := x.config(gates)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Emit = shown.Event
+	cfg.Begin = func(g *gate.Gate, r *gate.Result) (lifecycle.Evidence, error) {
+		folder, err := evidence.Begin(x.out, g, r)
+		return signedFolder{folder, x.signer}, err
+	}
+	outcomes, err := lifecycle.Apply(ctx, cfg, gates)
+	runs := make([]view.Run, len(outcomes))
+	for i, o := range outcomes {
+		runs[i] = view.Run{Result: o.Result, Dir: o.Evidence.Path(), FS: o.Evidence.FS()}
+	}
+	return runs, err
+}
+
+func (x *execution) config(gates []*gate.Gate) (lifecycle.Config, error) {
+	home, err := lease.Home(os.Getenv)
+	for _, g := range gates {
+		if err != nil && g.Host.Disposable() { // only those are journalled
+			return lifecycle.Config{}, err
+		}
+	}
+	return lifecycle.Config{
+		Run: x.run, Version: version, Home: home, Parallelism: x.parallelism, RunFrozen: x.runFrozen,
+		Private: privateFolders(gates, os.Getenv("HOME"), home, x.out), LookupEnv: os.LookupEnv, Open: openProvider(x.sudo),
+	}, nil
+}
+
+// privateFolders returns dirs and the gates' work trees, as the kernel knows
+// them. Most lie where no room looks anyway, but /opt/app or /usr/src/app do not.
+func privateFolders(gates []*gate.Gate, dirs ...string) (private []string) {
+	seen := map[string]bool{"": true}
+	for _, g := range gates {
+		for _, dir := range []string{filepath.Dir(g.Config.Path), g.Source.Repo} {
+			if !seen[dir] && filepath.IsAbs(dir) {
+				root, _ := hclconfig.RepositoryRoot(dir)
+				seen[dir], dirs = true, append(dirs, root, dir)
+			}
+		}
+	}
+	for _, dir := range dirs {
+		absolute, _ := filepath.Abs(dir)
+		if real, err := filepath.EvalSymlinks(absolute); err == nil && dir != "" {
+			private = append(private, real)
+		}
+	}
+	return private
+}
+
+// signedFolder completes a gate's evidence with the reports and the signature.
+type signedFolder struct {
+	*evidence.Folder
+	signer *evidence.Signer
+}
+
+func (f signedFolder) Finish(g *gate.Gate, r *gate.Result) error {
+	return f.Folder.Finish(g, r, reports(), f.signer)
+}
+
+// watchedOutput reports when nobody is reading any more.
+type watchedOutput struct {
+	io.Writer
+	closed context.CancelCauseFunc
+}
+
+func (w watchedOutput) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		w.closed(errors.New("the standard output was closed"))
+	}
+	return n, err
+}

@@ -1,0 +1,84 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner"
+	"gatekeeper/internal/runner/wire"
+	"gatekeeper/internal/trace"
+)
+
+// runAgent runs the agent until it exits or something stops it.
+func (j *job) runAgent(r room) error {
+	out, err := j.evidence.Create(gate.FileTrace)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	ctx, cancel := context.WithCancelCause(j.wall)
+	defer cancel(nil)
+	stop := func(reason gate.Reason) {
+		j.addReason(reason)
+		cancel(errStopped)
+	}
+	recorder := trace.NewRecorder(out, j.gate, j.mask, stop)
+
+	agent := j.gate.Agent
+	e := wire.Exec{
+		Script: agent.Run, Env: j.shared.passed(agent.Secrets), Phase: gate.PhaseAgent, Hosts: j.gate.Network.Agent,
+		Files:     []wire.File{{Variable: "TASK_PATH", Name: gate.FileTask, Data: j.gate.Task}},
+		Listeners: !j.gate.Policy.AllowServers,
+	}
+	streams := runner.Streams{Trace: recorder}
+	if j.gate.Model != nil || agent.Preset != "" {
+		// The broker goes in streams.Model, with e.ModelPath and MODEL_* in e.Env;
+		// a preset is installed after moveIn, and gives e.Script.
+		return gate.Reasonf(gate.BadModel, "this build has no model broker")
+	}
+	step, exit, err := j.exec(ctx, r, gate.Step{Kind: gate.KindAgent, Name: "agent"}, e, streams)
+
+	j.agentRan = step.Log != ""
+	j.facts.Listeners = exit.Listeners
+	var traceErr error
+	j.facts.Trace, traceErr = recorder.Finish()
+	j.result.Trace = &j.facts.Trace.TraceSummary
+	switch {
+	case errors.Is(context.Cause(ctx), errStopped):
+		j.blame(step)
+		err = errStopped
+	case err != nil:
+	case traceErr != nil:
+		err = traceErr
+	default:
+		err = agentExit(step)
+	}
+	return err
+}
+
+// blame points the reasons that stopped the agent at its log.
+func (j *job) blame(step gate.Step) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for i := range j.result.Reasons {
+		if reason := &j.result.Reasons[i]; reason.Log == "" {
+			reason.Log = step.Log
+		}
+	}
+}
+
+func agentExit(step gate.Step) error {
+	var reason gate.Reason
+	switch step.ExitCode {
+	case 0:
+		return nil
+	case 126, 127:
+		reason = gate.Reasonf(gate.AgentMissing, "the agent's command was not found or could not be run (exit code %d)", step.ExitCode).
+			WithHint("a script must be committed, and executable; %s", missingCommandHint)
+	default:
+		reason = gate.Reasonf(gate.AgentFailed, "the agent exited with %d", step.ExitCode)
+	}
+	reason.Log = step.Log
+	return reason
+}

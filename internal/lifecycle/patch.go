@@ -1,0 +1,99 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/source"
+)
+
+// collect ends the work room and takes the patch from it. It outlasts the wall
+// clock, so that a run that was stopped keeps the agent's work.
+func (j *job) collect(r room) error {
+	changes, ignored, err := r.Collect(j.linger)
+	if err != nil {
+		return err
+	}
+	if len(ignored) > 0 {
+		j.warn(gate.Reasonf("ignored_files", "the commit git-ignores what the agent made at %s, so the patch leaves it out", some(ignored)))
+	}
+	patch, err := j.snapshot.BuildPatch(j.linger, changes, r.Fetch)
+	if err != nil {
+		return err
+	}
+	return j.takePatch(j.linger, patch)
+}
+
+// takePatch makes a patch the gate's, and puts it in the evidence unless it holds a secret.
+func (j *job) takePatch(ctx context.Context, patch *source.Patch) (stopped error) {
+	secret, err := j.holdsSecret(ctx, patch)
+	if err != nil {
+		patch.Close()
+		return fmt.Errorf("search the patch for secrets: %w", err)
+	}
+	j.patch, j.facts.Patch = patch, patch.Facts
+	summary := patch.Facts.PatchSummary
+	summary.Paths, summary.Withheld = j.maskAll(summary.Paths), secret
+	j.result.Patch = &summary
+
+	if len(patch.Unportable) > 0 {
+		j.addReason(gate.Reasonf(gate.UnportableChange, "a patch cannot carry the change to %s", some(patch.Unportable)).
+			WithHint("submodules and excluded paths must stay as they are"))
+		stopped = errStopped
+	}
+	if secret {
+		return gate.Reasonf(gate.SecretInPatch, "the patch holds the value of a secret, so it is withheld").
+			WithHint("have the code read it from the environment, and rotate it if the change went anywhere else")
+	}
+	diff, err := os.Open(patch.File)
+	if err != nil {
+		return err
+	}
+	defer diff.Close()
+	if err := j.write(gate.FilePatch, diff); err != nil {
+		return err
+	}
+	return stopped
+}
+
+// holdsSecret searches the files that the patch writes, and the diff, which
+// also shows the lines that it deletes.
+func (j *job) holdsSecret(ctx context.Context, patch *source.Patch) (bool, error) {
+	if len(j.gate.Secrets()) == 0 && j.gate.Model == nil {
+		return false, nil
+	}
+	contents, err := patch.Contents(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer contents.Close()
+	if found, err := j.mask.Holds(contents); found || err != nil {
+		return found, err
+	}
+	diff, err := os.Open(patch.File)
+	if err != nil {
+		return false, err
+	}
+	defer diff.Close()
+	return j.mask.Holds(diff)
+}
+
+func (j *job) maskAll(texts []string) []string {
+	masked := make([]string, len(texts))
+	for i, text := range texts {
+		masked[i] = j.mask.String(text)
+	}
+	return masked
+}
+
+// some names the first few of paths.
+func some(paths []string) string {
+	const most = 5
+	if len(paths) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
+	}
+	return strings.Join(paths, ", ")
+}

@@ -1,0 +1,46 @@
+package lifecycle
+
+import (
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/policy"
+)
+
+// prove is the proof room: the commit and the patch alone, setup, and every check.
+func (j *job) prove(r room) error {
+	j.result.WorkDir = r.Dir
+	if len(j.facts.Patch.Paths) > 0 {
+		if err := r.Apply(j.wall, j.patch.File); err != nil {
+			return err
+		}
+	}
+	err := j.setUp(r)
+	fingerprint := j.takeFingerprint(r)
+	if err != nil {
+		return err
+	}
+	if j.gate.Fingerprint != nil {
+		fingerprint() // it is judged, so no check may change it first
+	}
+	for i, c := range j.gate.Checks {
+		if why := policy.Skip(c, j.facts.Patch.Paths, j.shared.RunFrozen); why != "" {
+			j.result.Checks[i] = gate.CheckResult{Name: c.Name, Outcome: gate.CheckSkipped, Detail: why}
+			continue
+		}
+		attempts, err := j.attempts(r, gate.KindCheck, c)
+		if err != nil {
+			return err
+		}
+		result, reason := policy.JudgeCheck(c, j.red[c.Name], attempts)
+		result.Detail = j.mask.String(result.Detail)
+		j.result.Checks[i] = result
+		if reason != nil {
+			j.addReason(*reason)
+		}
+	}
+	j.facts.Fingerprint = fingerprint()
+	if err := j.wall.Err(); err != nil {
+		return err
+	}
+	j.proved = true
+	return nil
+}

@@ -1,0 +1,98 @@
+package lifecycle
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/policy"
+	"gatekeeper/internal/text"
+)
+
+// newResult is the receipt of a gate that has not run.
+func newResult(cfg Config, g *gate.Gate) *gate.Result {
+	r := &gate.Result{
+		Format: gate.Format, Version: cfg.Version, Run: cfg.Run, Gate: g.Name, Started: time.Now().UTC(),
+		Inputs: gate.Inputs{TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256},
+		Host:   gate.HostFacts{Provider: g.Host.Provider, Isolation: g.Host.Isolation()},
+	}
+	for _, c := range g.Checks {
+		r.Checks = append(r.Checks, gate.CheckResult{Name: c.Name, Outcome: gate.CheckNotRun, ExitCode: -1})
+	}
+	return r
+}
+
+// write fills a file of the evidence.
+func (j *job) write(name string, content io.Reader) error {
+	out, err := j.evidence.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, content)
+	return errors.Join(err, out.Close())
+}
+
+// listed returns a path as one line of a list: as it is, or quoted if it has to be.
+func listed(path string) string {
+	if text.Line(path) != path || strings.HasPrefix(path, `"`) {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
+func (j *job) recordFiles() error {
+	file, err := j.evidence.Create(gate.FileSent)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	for _, path := range j.snapshot.Files() {
+		fmt.Fprintln(out, listed(path))
+	}
+	return errors.Join(out.Flush(), file.Close())
+}
+
+// recordHost notes what became of the host, and returns the path of its log if it has one.
+func (j *job) recordHost() (log string) {
+	s, facts := j.site, &j.result.Host
+	if s.lease.Host != nil {
+		*facts = s.lease.Host.Facts()
+	}
+	facts.User, facts.Shared, facts.Arch = j.user, s.host.Shared, cmp.Or(s.arch, facts.Arch)
+	if len(s.log) == 0 {
+		return ""
+	}
+	out, log, err := j.evidence.Log("host")
+	if err == nil {
+		_, err = io.Copy(out, bytes.NewReader([]byte(j.mask.String(string(s.log)))))
+		err = errors.Join(err, out.Close())
+	}
+	if err != nil {
+		j.warn(gate.Reasonf("evidence", "cannot keep the host's log: %v", err))
+	}
+	return log
+}
+
+// finish gives the verdict and completes the evidence.
+func (j *job) finish() {
+	r := j.result
+	if !j.proved && len(r.Reasons) == 0 {
+		j.addReason(gate.Reasonf(gate.Unfinished, "the gate ended before its checks"))
+	}
+	r.Verdict, r.Ended = policy.Verdict(r.Reasons), time.Now().UTC()
+	if err := j.evidence.Finish(j.gate, r); err != nil {
+		// A PASS that cannot be shown is none. The second try records that, if anything can.
+		j.addReason(gate.Reasonf(gate.Unfinished, "cannot complete the evidence: %v", err))
+		r.Verdict = policy.Verdict(r.Reasons)
+		_ = j.evidence.Finish(j.gate, r)
+	}
+	j.emit(gate.Event{Type: gate.GateFinished, Result: r, Evidence: j.evidence.Path()})
+}

@@ -1,0 +1,146 @@
+// Package lifecycle is the order of a run and of its teardown. It emits events
+// and hands logs and results to the evidence; it prints nothing.
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+	"time"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/provider"
+	"gatekeeper/internal/scratch"
+	"gatekeeper/internal/source"
+)
+
+// Config is what a run needs besides its gates.
+type Config struct {
+	Run         string // see [NewRunID]
+	Version     string
+	Home        string // see [lease.Home]
+	Parallelism int
+	RunFrozen   bool
+	Private     []string // the operator's folders, which no room on this machine may see
+	LookupEnv   func(name string) (string, bool)
+	Open        func(name string) (provider.Provider, error)
+	Begin       func(*gate.Gate, *gate.Result) (Evidence, error)
+	Emit        func(gate.Event) // called concurrently
+}
+
+// Evidence is where one gate's run is recorded.
+type Evidence interface {
+	Path() string
+	FS() fs.FS
+	Create(name string) (io.WriteCloser, error)
+	Log(name string) (w io.WriteCloser, rel string, err error)
+	Finish(*gate.Gate, *gate.Result) error
+}
+
+// Outcome is a gate that has ended.
+type Outcome struct {
+	Result   *gate.Result
+	Evidence Evidence
+}
+
+// NewRunID returns an id that sorts by time and is fit for a host name.
+func NewRunID() string {
+	var random [3]byte
+	rand.Read(random[:])
+	return fmt.Sprintf("%s-%x", time.Now().UTC().Format("20060102-150405"), random)
+}
+
+// run is what the gates of one apply share.
+type run struct {
+	Config
+	keeper  *lease.Keeper
+	scratch *scratch.Dir
+	store   *source.Store
+}
+
+func newRun(cfg Config) (*run, error) {
+	r := &run{Config: cfg}
+	var err error
+	if r.scratch, err = scratch.Make(scratch.Parent(r.getenv("TMPDIR")), scratch.Source, cfg.Run); err != nil {
+		return nil, gate.Reasonf(gate.BadConfig, "%v", err).WithHint("set TMPDIR to a folder that you can write to")
+	}
+	r.store = source.NewStore(r.scratch.Path)
+	r.keeper = lease.NewKeeper(lease.Config{Home: cfg.Home, Run: cfg.Run, Open: cfg.Open, Warn: r.warn})
+	return r, nil
+}
+
+func (r *run) close() {
+	r.keeper.Close()
+	if err := r.scratch.Remove(); err != nil {
+		r.warn(gate.Reasonf("scratch", "cannot remove %s: %v", r.scratch.Path, err))
+	}
+}
+
+func (r *run) getenv(name string) string {
+	value, _ := r.LookupEnv(name)
+	return value
+}
+
+func (r *run) emit(e gate.Event) {
+	e.Time = time.Now().UTC()
+	r.Emit(e)
+}
+
+func (r *run) warn(w gate.Reason) { r.emit(gate.Event{Type: gate.Warned, Warning: &w}) }
+
+// Apply runs gates, and returns their outcomes in the same order once every
+// host is torn down. When ctx ends, what is running is interrupted. An error
+// means that no gate was started.
+func Apply(ctx context.Context, cfg Config, gates []*gate.Gate) ([]Outcome, error) {
+	// Every older receipt goes first, so that none can pass for this run's.
+	outcomes := make([]Outcome, len(gates))
+	for i, g := range gates {
+		result := newResult(cfg, g)
+		evidence, err := cfg.Begin(g, result)
+		if err != nil {
+			return nil, err
+		}
+		outcomes[i] = Outcome{result, evidence}
+	}
+	r, err := newRun(cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+
+	var all sync.WaitGroup
+	all.Go(r.scratch.Sweep)
+	all.Go(func() { r.keeper.FinishOld(ctx) })
+	slots := make(chan struct{}, max(cfg.Parallelism, 1))
+	for _, j := range r.schedule(gates, outcomes) {
+		slots <- struct{}{}
+		all.Go(func() { j.run(ctx, func() { <-slots }) })
+	}
+	all.Wait()
+	return outcomes, nil
+}
+
+// schedule gives each gate its host. Those of one shared host run together, so
+// that it is not kept, and billed, while it waits for its last gate's turn.
+func (r *run) schedule(gates []*gate.Gate, outcomes []Outcome) []*job {
+	var jobs []*job
+	shared := map[string]*site{}
+	for i, g := range gates {
+		s := shared[g.Host.Ref()]
+		if s == nil {
+			s = newSite(r, g, i)
+		}
+		if g.Host.Shared {
+			shared[g.Host.Ref()] = s
+		}
+		jobs = append(jobs, &job{shared: r, gate: g, site: s, user: s.reserve(g.Name), result: outcomes[i].Result, evidence: outcomes[i].Evidence})
+	}
+	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(a.site.order, b.site.order) })
+	return jobs
+}

@@ -1,0 +1,130 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner"
+	"gatekeeper/internal/runner/wire"
+	"gatekeeper/internal/scratch"
+)
+
+const (
+	// tidyTimeout bounds the runner's own clean-up, which may delete large trees.
+	tidyTimeout = 5 * time.Minute
+	// userdelTimeout bounds the wait for userdel. The host's own teardown follows either way.
+	userdelTimeout = 20 * time.Second
+	// reconnectTimeout bounds the second look at a host whose stream was lost.
+	reconnectTimeout = 15 * time.Second
+)
+
+// destroyNow is a signal's teardown of a disposable host. A cancelled CI job
+// has only seconds, so DELETE goes out first and tidiness second.
+func (s *site) destroyNow() {
+	s.lease.Release()
+	if s.client != nil {
+		s.client.Close()
+	}
+}
+
+// deleteUser deletes one gate's user now, unless the runner's own clean-up is
+// about to.
+func (s *site) deleteUser(name string) []gate.Action {
+	if !s.host.Shared && !s.host.Disposable() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), userdelTimeout)
+	defer cancel()
+	actions, _ := s.client.DeleteUser(ctx, name) // if not, the user goes with the host
+	return actions
+}
+
+// leave says that a gate is done with the host. The last to leave tears it down.
+func (s *site) leave() {
+	s.mu.Lock()
+	s.left++
+	last := s.left == len(s.gates)
+	s.mu.Unlock()
+	if !last {
+		return
+	}
+	defer close(s.gone)
+	started := true
+	s.starting.Do(func() { started = false })
+	if !started {
+		s.teardown.Confirmed = true
+		return
+	}
+	s.abandon()
+	<-s.connected
+	if s.host.Disposable() {
+		s.destroyNow()
+	}
+	<-s.ready
+	s.teardown = s.lease.Release()
+	if !s.host.Disposable() && s.client != nil {
+		s.teardown = s.tidy()
+	}
+}
+
+// tidy has the runner on a host that outlives the run remove what it made.
+func (s *site) tidy() gate.Teardown {
+	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
+	defer cancel()
+	actions, err := s.client.Finish(ctx)
+	s.client.Close()
+	t := gate.Teardown{Actions: actions}
+	if s.client.NeverStarted() || err == nil && !slices.ContainsFunc(actions, func(a gate.Action) bool { return !a.OK }) {
+		t.Confirmed = true
+		return t
+	}
+	folder := path.Join(scratch.Parent(s.tempDir()), scratch.Name(scratch.Host, s.id()))
+	action := gate.Action{What: "end runner", OK: true, Detail: "the runner is gone, with its view, its user and " + folder}
+	if err := s.evict(); err != nil {
+		action.OK, action.Detail = false, err.Error()
+		t.Left = []gate.Left{{
+			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself within a minute of losing the connection)", s.host.Ref()),
+			ID:     folder,
+			Remove: s.onHost(fmt.Sprintf("sudo rm -rf %q", folder)),
+		}}
+	}
+	t.Actions, t.Confirmed = append(t.Actions, action), action.OK
+	return t
+}
+
+// evict starts a second runner to see the first one gone.
+func (s *site) evict() error {
+	ctx, cancel := context.WithTimeout(context.Background(), reconnectTimeout)
+	defer cancel()
+	stream, err := s.lease.Host.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	client, err := runner.NewClient(stream)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return client.Evict(ctx, wire.Evict{ID: s.id(), TempDir: s.tempDir()})
+}
+
+// onHost returns what the operator would type to run a command on the host.
+func (s *site) onHost(command string) string {
+	if s.host.Provider == gate.Local {
+		return command
+	}
+	ssh := "ssh"
+	if s.host.Port != 0 {
+		ssh += fmt.Sprintf(" -p %d", s.host.Port)
+	}
+	for _, option := range [][2]string{{"-l", s.host.User}, {"-J", s.host.Jump}, {"-i", s.host.IdentityFile}} {
+		if option[1] != "" {
+			ssh += fmt.Sprintf(" %s %q", option[0], option[1])
+		}
+	}
+	return fmt.Sprintf("%s %s %s", ssh, s.host.Address, command)
+}

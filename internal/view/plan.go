@@ -1,0 +1,144 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"gatekeeper/internal/gate"
+)
+
+// Plans shows what apply would do. With files it lists each file to be sent.
+func Plans(w io.Writer, plans []gate.Plan, files bool) {
+	p := &printer{w: w}
+	for _, plan := range plans {
+		p.plan(plan, files)
+		p.raw("\n")
+	}
+	if total, currency := mostCost(plans); total > 0 && len(plans) > 1 {
+		p.line(plain.f("All hosts together cost at most %.4f %s.", total, currency))
+	}
+	p.line(plain.of("Nothing was created."))
+}
+
+func (p *printer) plan(plan gate.Plan, files bool) {
+	g := plan.Gate
+	row := func(label, value string) { p.block(plain.f("  %-9s ", label), plain, value) }
+	p.line(plain.f("gate %s", g.Name))
+	if plan.SHA != "" {
+		row("commit", fmt.Sprintf("%s (%s): %d files, starting in %s", plan.SHA, g.Source.SHA, len(plan.Files), plan.Dir))
+	}
+	if plan.Patch != nil {
+		row("patch", fmt.Sprintf("%s: %d paths, +%d -%d", cmp.Or(g.Patch.File, g.Patch.Ref), len(plan.Patch.Paths), plan.Patch.LinesAdded, plan.Patch.LinesDeleted))
+	}
+	about := slices.DeleteFunc([]string{string(g.Host.Isolation()), plan.Host.Address, plan.Host.Type, plan.Host.Location, g.Host.Image}, func(s string) bool { return s == "" })
+	if g.Host.Shared {
+		about = append(about, "shared")
+	}
+	row("host", fmt.Sprintf("%s (%s), for at most %s", g.Host.Ref(), strings.Join(about, ", "), g.Host.MaxLifetime))
+	if price := plan.Host.Price; price != nil {
+		row("price", fmt.Sprintf("at most %.4f %s (%.4f an hour, before tax)", price.AtMost, price.Currency, price.Hourly))
+	}
+	limits := "wall clock " + g.Limits.WallClock.String()
+	if g.Agent != nil {
+		limits += fmt.Sprintf(", %d steps", g.Limits.Steps)
+	}
+	if g.Limits.Tokens > 0 {
+		limits += fmt.Sprintf(", %d tokens", g.Limits.Tokens)
+	}
+	row("limits", limits)
+	row("env", fmt.Sprintf("allow %s; set %s; secrets %s", orNone(g.Env.Allow), orNone(slices.Sorted(maps.Keys(g.Env.Set))), orNone(g.Secrets())))
+	row("network", fmt.Sprintf("setup %s; agent %s; check %s", orNone(g.Network.Setup), orNone(g.Network.Agent), orNone(g.Network.Check)))
+	if m := g.Model; m != nil {
+		row("model", fmt.Sprintf("%s at %s (%s), key from %s", cmp.Or(m.Name, "any"), m.BaseURL, m.API, cmp.Or(m.KeyEnv, "nowhere")))
+	}
+	var reads []string
+	for _, path := range g.Config.Reads {
+		reads = append(reads, nearby(path))
+	}
+	for _, list := range []struct {
+		label string
+		items []string
+	}{
+		{"packages", g.Host.Packages}, {"tools", g.Host.Tools}, {"prepare", g.Host.Prepare}, {"exclude", g.Source.Exclude},
+		{"allowed", g.Policy.AllowedPaths}, {"forbidden", g.Policy.ForbiddenPaths}, {"reads", reads},
+	} {
+		if len(list.items) > 0 {
+			row(list.label, orNone(list.items))
+		}
+	}
+	label := "steps"
+	for _, step := range plannedSteps(g) {
+		row(label, step)
+		label = ""
+	}
+	if files {
+		label = "files"
+		for _, path := range plan.Files {
+			p.line(plain.f("  %-9s %s", label, path))
+			label = ""
+		}
+	}
+	for _, list := range []struct {
+		label   string
+		reasons []gate.Reason
+	}{{"warning", plan.Warnings}, {"BLOCKED", plan.Problems}} {
+		for _, reason := range list.reasons {
+			row(list.label, reason.Message)
+			if reason.Hint != "" {
+				row("", "hint: "+reason.Hint)
+			}
+		}
+	}
+}
+
+func orNone(items []string) string { return cmp.Or(strings.Join(items, ", "), "none") }
+
+func plannedSteps(g *gate.Gate) (steps []string) {
+	add := func(room gate.Room, kind gate.Kind, name, run string) {
+		steps = append(steps, fmt.Sprintf("%-5s %s: %s", room, strings.TrimSpace(string(kind)+" "+name), strings.TrimSpace(run)))
+	}
+	setups := func(room gate.Room) {
+		for _, s := range g.Setups {
+			add(room, gate.KindSetup, s.Name, s.Run)
+		}
+	}
+	if g.Agent != nil || slices.ContainsFunc(g.Checks, func(c gate.Check) bool { return c.RedBefore }) {
+		setups(gate.WorkRoom)
+	}
+	for _, c := range g.Checks {
+		if c.RedBefore {
+			add(gate.WorkRoom, gate.KindRed, c.Name, c.Run)
+		}
+	}
+	if g.Agent != nil {
+		add(gate.WorkRoom, gate.KindAgent, "", cmp.Or(g.Agent.Run, g.Agent.Preset+" "+g.Agent.Version))
+	}
+	setups(gate.ProofRoom)
+	for _, c := range g.Checks {
+		if c.Frozen != "" {
+			c.Name += " (frozen)"
+		}
+		add(gate.ProofRoom, gate.KindCheck, c.Name, c.Run)
+	}
+	return steps
+}
+
+// mostCost adds up the hosts' prices, if they are in one currency.
+func mostCost(plans []gate.Plan) (total float64, currency string) {
+	counted := map[string]bool{}
+	for _, plan := range plans {
+		host, price := plan.Gate.Host, plan.Host.Price
+		if price == nil || host.Shared && counted[host.Ref()] {
+			continue
+		}
+		if currency != "" && currency != price.Currency {
+			return 0, ""
+		}
+		counted[host.Ref()], total, currency = true, total+price.AtMost, price.Currency
+	}
+	return total, currency
+}
