@@ -68,7 +68,7 @@ func (o operator) getsIn(config gate.Host) {
 	}
 }
 
-func (o operator) isBlocked(config gate.Host, parts ...string) gate.Reason {
+func (o operator) isBlocked(config gate.Host, parts ...string) (hint string) {
 	o.Helper()
 	err := connect(o.Context(), o.open(), config)
 	if err == nil {
@@ -80,7 +80,7 @@ func (o operator) isBlocked(config gate.Host, parts ...string) gate.Reason {
 			o.Errorf("got %#v, want %q in it", reason, part)
 		}
 	}
-	return reason
+	return reason.Hint
 }
 
 func (o operator) startAgent(keys ...sshhost.Key) {
@@ -137,7 +137,7 @@ func TestHostKeys(t *testing.T) {
 		t.Errorf("logged in to a host that is not trusted:\n%s", log)
 	}
 
-	_, suggested, _ := strings.Cut(unknown.Hint, "\n")
+	_, suggested, _ := strings.Cut(unknown, "\n")
 	o.getsIn(withFile(suggested))
 	o.getsIn(withFile(knownhosts.HashHostname(name) + " " + h.HostKey.Line))
 	o.getsIn(withFile("\ufeff" + name + " " + h.HostKey.Line + " a long comment\r\n# note\r\nold 1024 35 1234\r\nbroken"))
