@@ -177,5 +177,14 @@ func loopbackUp(socket int) error {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return err
+	}
+	// With 127.0.0.1 alone glibc decides that there is no IPv4, and look-ups
+	// with AI_ADDRCONFIG fail even for localhost.
+	second, err := unix.NewIfreq("lo:1")
+	if err != nil {
+		return err
+	}
+	return errors.Join(second.SetInet4Addr([]byte{127, 0, 0, 2}), unix.IoctlIfreq(socket, unix.SIOCSIFADDR, second))
 }
