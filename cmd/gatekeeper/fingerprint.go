@@ -88,7 +88,7 @@ func readFingerprint(path string) (f fingerprint.Fingerprint, err error) {
 }
 
 func printComparison(w io.Writer, local, agent fingerprint.Fingerprint, require []string) (drifted error) {
-	say := func(line string) { fmt.Fprintln(w, text.Inert(text.Line(line))) }
+	say := func(line string) { fmt.Fprintln(w, text.Line(line)) }
 	for _, c := range fingerprint.Compare(local, agent, require) {
 		difference := fmt.Sprintf("%s: local=%s agent=%s", c.Key, c.Baseline, c.Room)
 		switch {

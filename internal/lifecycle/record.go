@@ -42,7 +42,7 @@ func (j *job) write(name string, content io.Reader) error {
 
 // listed returns a path as one line of a list: as it is, or quoted if it has to be.
 func listed(path string) string {
-	if text.Line(path) != path || strings.HasPrefix(path, `"`) {
+	if !text.Printable(path) || strings.HasPrefix(path, `"`) {
 		return strconv.Quote(path)
 	}
 	return path

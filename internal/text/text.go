@@ -9,8 +9,12 @@ import (
 )
 
 // Line returns s as one printable line: control characters, the marks that
-// reorder text and invalid bytes are spelt out as Go escapes. Tabs stay.
+// reorder text and invalid bytes are spelt out as Go escapes. Tabs stay. The
+// line is also [Inert].
 func Line(s string) string {
+	if Printable(s) {
+		return Inert(s)
+	}
 	var b strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -23,7 +27,12 @@ func Line(s string) string {
 		}
 		s = s[size:]
 	}
-	return b.String()
+	return Inert(b.String())
+}
+
+// Printable reports whether s has nothing that [Line] would spell out.
+func Printable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return r != '\t' && hidden(r) })
 }
 
 // Lines is [Line] for text of several lines. CRLF reads as LF.
@@ -36,5 +45,8 @@ func Lines(s string) string {
 }
 
 func hidden(r rune) bool {
+	if r < utf8.RuneSelf { // whole logs pass through here
+		return unicode.IsControl(r)
+	}
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

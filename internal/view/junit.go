@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
 )
 
 type junitCounts struct {
@@ -137,7 +138,7 @@ func checkCase(c gate.CheckResult, fsys fs.FS) junitCase {
 	case gate.CheckSkipped, gate.CheckNotRun:
 		return junitCase{Skipped: problem("", message, "")}
 	}
-	log := quoted(tail(fsys, c.Log, 100))
+	log := text.Lines(strings.Join(tail(fsys, c.Log, 100), "\n"))
 	if c.Outcome == gate.CheckBroke {
 		return junitCase{Failure: problem(string(gate.CheckFailed), message, log)}
 	}

@@ -111,13 +111,4 @@ func clip(s string, limit int) string {
 }
 
 // shown is s as it may stand in a page: safe to print, and of bounded length.
-func shown(s string) string { return quoted(strings.Split(clip(s, maxMessage), "\n")) }
-
-// quoted joins lines, each made safe to print.
-func quoted(lines []string) string {
-	safe := make([]string, len(lines))
-	for i, line := range lines {
-		safe[i] = text.Inert(text.Line(strings.TrimSuffix(line, "\r")))
-	}
-	return strings.Join(safe, "\n")
-}
+func shown(s string) string { return text.Lines(clip(s, maxMessage)) }
