@@ -1,10 +1,22 @@
 # One static binary: it is also the runner that is sent to hosts.
 export CGO_ENABLED := 0
 
-.PHONY: build test lint
+.PHONY: build quickstart test lint
 
 build:
 	go build -o bin/gatekeeper ./cmd/gatekeeper
+
+# A runner that is given nothing to do shows whether this user can make rooms.
+quickstart: build
+	@if [ "$$(uname)" != Linux ]; then \
+		echo "This is not Linux, so the gate runs in Docker."; \
+		bin/gatekeeper apply examples/quickstart --host docker.debian; \
+	elif bin/gatekeeper __runner --view </dev/null; then \
+		bin/gatekeeper apply examples/quickstart; \
+	else \
+		echo "gatekeeper cannot run without root here, so this uses --sudo."; \
+		{ sudo -n true 2>/dev/null || sudo -v; } && bin/gatekeeper apply examples/quickstart --sudo; \
+	fi
 
 test: build
 	go test -count=1 -timeout 18m ./...
