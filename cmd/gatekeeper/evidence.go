@@ -15,7 +15,7 @@ import (
 )
 
 func evidenceCommands() []*cobra.Command {
-	return []*cobra.Command{showCommand(), verifyCommand(), fingerprintCommand()}
+	return []*cobra.Command{showCommand(), verifyCommand(), replayCommand(), fingerprintCommand()}
 }
 
 // operands checks how many arguments a command got, and shows its form if wrong.
@@ -153,6 +153,8 @@ func (want expectations) unmet(r *gate.Result) (problems []string) {
 	case want.verdict == nil:
 	case r.Verdict != *want.verdict:
 		problems = append(problems, fmt.Sprintf("the verdict is %s, not %s", r.Verdict, *want.verdict))
+	case r.ReplayOf != "":
+		problems = append(problems, "this is a replay of run "+r.ReplayOf+", which judged no rule")
 	case r.Verdict == gate.Pass && !r.Teardown.Confirmed:
 		problems = append(problems, "the verdict is pass, but teardown was not confirmed")
 	}

@@ -20,6 +20,7 @@ import (
 // execution is how gates are run, and where their evidence goes.
 type execution struct {
 	run, out    string
+	replayOf    string // the recorded run, in a replay
 	parallelism int
 	signer      *evidence.Signer
 
@@ -46,7 +47,12 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 		return nil, err
 	}
 	cfg.Emit = shown.Event
+	var names []string
+	for _, g := range gates {
+		names = append(names, g.Name)
+	}
 	cfg.Begin = func(g *gate.Gate, r *gate.Result) (lifecycle.Evidence, error) {
+		r.RunGates, r.ReplayOf = names, x.replayOf
 		folder, err := evidence.Begin(x.out, g, r)
 		return signedFolder{folder, x.signer}, err
 	}

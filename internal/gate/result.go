@@ -39,6 +39,7 @@ type Result struct {
 	Run           string            `json:"run"`
 	Gate          string            `json:"gate"`
 	RunGates      []string          `json:"run_gates,omitempty"` // every gate of the run, so that a missing folder shows
+	ReplayOf      string            `json:"replay_of,omitempty"` // the run whose checks this one ran again
 	Verdict       Verdict           `json:"verdict"`
 	Reasons       []Reason          `json:"reasons"`
 	Warnings      []Reason          `json:"warnings"`

@@ -24,6 +24,7 @@ type terminal struct {
 	finished int
 	heading  string // the gate whose name the last lines stand under
 	drawn    int    // rows of the live area
+	warned   map[string]bool
 	ticker   *time.Timer
 	closed   bool
 }
@@ -39,7 +40,7 @@ type activity struct {
 
 // NewTerminal returns a view for people: live on a TTY, plain lines elsewhere.
 func NewTerminal(w io.Writer, opts Options) View {
-	t := &terminal{opts: opts, out: bufio.NewWriterSize(w, 32<<10)}
+	t := &terminal{opts: opts, out: bufio.NewWriterSize(w, 32<<10), warned: map[string]bool{}}
 	t.p = printer{w: t.out, color: opts.Color}
 	if opts.TTY {
 		t.mu.Lock()
@@ -70,8 +71,9 @@ func (t *terminal) Event(e gate.Event) {
 		t.announce(e.Gate, cmp.Or(e.Message, "starting"))
 	case e.Type == gate.Progress:
 		t.announce(e.Gate, e.Message)
-	case e.Type == gate.Warned && e.Warning != nil:
-		// The summary repeats a gate's warnings, with their hints.
+	case e.Type == gate.Warned && e.Warning != nil && !t.warned[e.Warning.Message]:
+		// Gates often share a warning. The summary repeats it, with its hint.
+		t.warned[e.Warning.Message] = true
 		t.say(e.Gate, yellow.of("warning: "), plain.of(clip(e.Warning.Message, maxMessage)))
 	case e.Type == gate.StepStarted && e.Step != nil:
 		t.announce(e.Gate, string(e.Step.Room)+" room: "+stepName(e.Step))

@@ -23,6 +23,8 @@ func verdictSpan(v gate.Verdict) span {
 // meaning says what a verdict means to someone who has read no docs.
 func meaning(r *gate.Result) string {
 	switch {
+	case r.ReplayOf != "":
+		return "This is a replay of the checks of run " + r.ReplayOf + ". No rule was judged."
 	case r.Verdict == gate.Blocked:
 		return "gatekeeper could not tell whether the change works."
 	case r.Verdict == gate.Fail && r.Patch == nil && r.Trace == nil:

@@ -1,0 +1,154 @@
+// Package replay rebuilds a gate from its evidence, and sets what it does now
+// against what was recorded.
+package replay
+
+import (
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"gatekeeper/internal/gate"
+)
+
+// maxWallClock is the language's own limit on a duration.
+const maxWallClock = gate.Duration(365 * 24 * time.Hour)
+
+// Options are the choices that evidence never gets to make.
+type Options struct {
+	Repo    string   // absolute
+	Allow   []string // the operator's variables that may pass
+	Offline bool
+}
+
+// Rebuild returns a gate that runs the recorded setups and checks on the
+// recorded patch, on the local host, and the variables that it goes without.
+// dir, which is absolute, holds the verified evidence.
+//
+// The record is hostile. The new gate is built up field by field, so that
+// nothing in it, now or in a later format, can name a host, a file or a
+// variable of the operator's.
+func Rebuild(dir string, recorded *gate.Gate, r *gate.Result, opts Options) (g *gate.Gate, withheld []string, err error) {
+	if err := replayable(recorded, r); err != nil {
+		return nil, nil, err
+	}
+	allowed := func(names []string) (passed []string) {
+		for _, name := range names {
+			if slices.Contains(opts.Allow, name) {
+				passed = append(passed, name)
+			} else {
+				withheld = append(withheld, name)
+			}
+		}
+		return passed
+	}
+	command := func(c gate.Command) gate.Command {
+		return gate.Command{Name: c.Name, Run: c.Run, Timeout: c.Timeout, Secrets: allowed(c.Secrets)}
+	}
+	g = &gate.Gate{
+		Name:   r.Gate,
+		Host:   gate.LocalHost(),
+		Source: gate.Source{Repo: opts.Repo, SHA: r.Inputs.SHA, Dir: recorded.Source.Dir, Exclude: recorded.Source.Exclude},
+		Env:    gate.Env{Allow: allowed(recorded.Env.Allow), Set: recorded.Env.Set},
+		Limits: gate.Limits{WallClock: recorded.Limits.WallClock, CommandTimeout: recorded.Limits.CommandTimeout},
+		Policy: gate.Policy{AllowSandboxPaths: true},
+	}
+	if !opts.Offline {
+		g.Network = gate.Network{Setup: recorded.Network.Setup, Check: recorded.Network.Check}
+	}
+	if !recorded.Cold() {
+		g.Patch = &gate.Patch{File: filepath.Join(dir, gate.FilePatch)}
+	}
+	for _, setup := range recorded.Setups {
+		g.Setups = append(g.Setups, command(setup))
+	}
+	for i, c := range recorded.Checks {
+		check := gate.Check{Command: gate.Command{Name: c.Name}, Frozen: "the recorded run skipped it"}
+		if r.Checks[i].Outcome != gate.CheckSkipped {
+			check = gate.Check{Command: command(c.Command), JUnit: c.JUnit, Repeat: c.Repeat}
+		}
+		g.Checks = append(g.Checks, check)
+	}
+	slices.Sort(withheld)
+	return g, slices.Compact(withheld), nil
+}
+
+func replayable(g *gate.Gate, r *gate.Result) error {
+	ran := func(c gate.CheckResult) bool { return c.Outcome != gate.CheckSkipped && c.Outcome != gate.CheckNotRun }
+	sameName := func(a gate.Check, b gate.CheckResult) bool { return a.Name == b.Name }
+	switch sha := r.Inputs.SHA; {
+	case r.Patch != nil && r.Patch.Withheld:
+		return errors.New("its patch was withheld, because it held a secret")
+	case !slices.ContainsFunc(r.Checks, ran) && !has(r, gate.SetupFailed):
+		return errors.New("the recorded run ran no check")
+	case !regexp.MustCompile(`^[\w-]+(\.[\w-]+)?$`).MatchString(r.Gate):
+		return errors.New("that is not the name of a gate")
+	case len(sha) != 40 && len(sha) != 64 || strings.Trim(sha, "0123456789abcdef") != "":
+		return errors.New("its receipt has no commit id")
+	case !slices.EqualFunc(g.Checks, r.Checks, sameName):
+		return errors.New("gate.json and its receipt list different checks")
+	case g.Limits.WallClock <= 0 || g.Limits.WallClock > maxWallClock:
+		return errors.New("its wall clock is out of range")
+	}
+	return nil
+}
+
+func has(r *gate.Result, code gate.Code) bool {
+	return slices.ContainsFunc(r.Reasons, func(reason gate.Reason) bool { return reason.Code == code })
+}
+
+// Match is how a check's new end stands to its recorded one.
+type Match int
+
+// The matches. The zero one never passes.
+const (
+	Unknown Match = iota // the replay was cut short
+	Different
+	Same
+)
+
+// Pair is a check as it ended then and now.
+type Pair struct {
+	Recorded, Replayed gate.CheckResult
+	Match              Match
+}
+
+// Compare pairs the checks of a record with those of the gate that was rebuilt
+// from it. The verdict is Pass when each ends as recorded.
+func Compare(recorded, replayed *gate.Result) (pairs []Pair, verdict gate.Verdict) {
+	var blocked, stoppedAlike bool
+	for _, reason := range replayed.Reasons {
+		switch code := reason.Code; {
+		case code == gate.SetupFailed || code == gate.WallClock:
+			stoppedAlike = has(recorded, code)
+		case code != gate.CheckFailed && code != gate.Flaky:
+			blocked = true
+		}
+	}
+	verdict = gate.Pass
+	if blocked {
+		verdict = gate.Blocked
+	}
+	for i, was := range recorded.Checks {
+		now := replayed.Checks[i]
+		pair := Pair{Recorded: was, Replayed: now, Match: Different}
+		switch {
+		case now.Outcome == gate.CheckNotRun && blocked:
+			pair.Match = Unknown
+		case now.Outcome == gate.CheckNotRun:
+			if was.Outcome == gate.CheckSkipped || was.Outcome == gate.CheckNotRun && stoppedAlike {
+				pair.Match = Same
+			}
+		// A test that failed then and cannot be found now has not failed again.
+		case now.Outcome == was.Outcome && (now.Outcome != gate.CheckBroke || now.ExitCode == was.ExitCode):
+			pair.Match = Same
+		}
+		if pair.Match == Different {
+			verdict = gate.Fail
+		}
+		pairs = append(pairs, pair)
+	}
+	return pairs, verdict
+}
