@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
 )
 
 // host is a container that has been created but not yet started.
@@ -36,9 +36,9 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	stdout, feed := io.Pipe()
 	go func() {
-		var stderr tail
+		var stderr text.Tail
 		_, err := stdcopy.StdCopy(feed, &stderr, conn)
-		if last := bytes.TrimSpace(stderr); len(last) > 0 {
+		if last := stderr.String(); last != "" {
 			err = fmt.Errorf("container %s ended: %s", h.facts.Name, last)
 		}
 		feed.CloseWithError(err)
@@ -58,14 +58,4 @@ func (s stream) Write(p []byte) (int, error) { return s.conn.Write(p) }
 func (s stream) Close() error {
 	s.stdout.Close()
 	return s.conn.Close()
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 4 << 10
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-keep):]
-	return len(p), nil
 }

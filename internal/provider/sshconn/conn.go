@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"gatekeeper/internal/text"
 )
 
 // A host is asked for a sign of life at every interval, and given up after
@@ -106,7 +106,7 @@ func (c *Conn) Run(ctx context.Context, command string) (code int, output string
 		return 0, "", c.wire.explain(err)
 	}
 	defer session.Close()
-	var out tail
+	var out text.Tail
 	session.Stdout, session.Stderr = &out, &out
 	err = session.Run(command)
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
@@ -178,25 +178,4 @@ func (w *watchedConn) explain(err error) error {
 		return cause
 	}
 	return err
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 4 << 10
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-keep):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(string(t.text))
 }

@@ -14,6 +14,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider/runnerbin"
+	"gatekeeper/internal/text"
 )
 
 //go:embed launch.sh
@@ -89,7 +90,7 @@ type Stream struct {
 	session *ssh.Session
 	in      io.Writer
 	out     *bufio.Reader
-	stderr  tail
+	stderr  text.Tail
 	wait    func() error
 }
 
@@ -154,7 +155,7 @@ func Runner(ctx context.Context, find func(context.Context, string) (string, err
 
 // next returns the script's next message, skipping whatever else is printed.
 func (s *Stream) next() (verb, detail string, err error) {
-	var noise tail
+	var noise text.Tail
 	for total := 0; total < maxNoise; {
 		line, err := s.out.ReadSlice('\n')
 		if message, ok := strings.CutPrefix(string(line), marker); ok && err == nil {
