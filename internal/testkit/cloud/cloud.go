@@ -71,6 +71,7 @@ type API struct {
 	actions []*action
 	deleted []Item
 	calls   []Call
+	pending int // calls that have yet to take effect
 	inject  func(Call) Fault
 }
 

@@ -2,6 +2,8 @@ package cloud
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -93,8 +95,15 @@ func (a *API) Deleted() []Item {
 func (a *API) Seed(item Item) Item {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	return a.seed(item)
+}
+
+func (a *API) seed(item Item) Item {
+	before := len(a.objects)
 	o := a.add(item)
-	o.born = time.Time{}
+	for _, added := range a.objects[before:] { // with its address or tags
+		added.born = time.Time{}
+	}
 	return o.Item
 }
 
@@ -132,7 +141,7 @@ func (a *API) seedForeign(n int) {
 		for key, value := range marks {
 			item.Tags = append(item.Tags, key+":"+value)
 		}
-		a.add(item).born = time.Time{}
+		a.seed(item)
 	}
 }
 
@@ -200,32 +209,6 @@ func (a *API) find(kind, id string) *object {
 	return nil
 }
 
-// action is a change to a server that takes time.
-type action struct {
-	id, server   int64
-	command      string
-	started      time.Time
-	done, failed bool
-}
-
-// act starts an action that calls then when it ends.
-func (a *API) act(command string, server *object, takes time.Duration, fails bool, then func()) *action {
-	act := &action{id: a.nextID(), server: server.number, command: command, started: time.Now()}
-	a.actions = append(a.actions, act)
-	a.after(takes, func() {
-		act.done, act.failed = true, fails
-		then()
-	})
-	return act
-}
-
-func (a *API) findAction(id string) *action {
-	if i := slices.IndexFunc(a.actions, func(act *action) bool { return strconv.FormatInt(act.id, 10) == id }); i >= 0 {
-		return a.actions[i]
-	}
-	return nil
-}
-
 func (a *API) overQuota() bool { return a.options.Quota > 0 && len(a.all(Server)) >= a.options.Quota }
 
 func (a *API) soldOut(serverType, location string) bool {
@@ -243,4 +226,25 @@ func fingerprint(publicKey string) string {
 		return ""
 	}
 	return ssh.FingerprintLegacyMD5(key)
+}
+
+// Expire rewrites the marks of all that was made through the API, as if it had
+// been made long ago.
+func (a *API) Expire() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	mark := regexp.MustCompile(`(expires[:-])\d+$`)
+	age := func(name string) string { return mark.ReplaceAllString(name, "${1}1000") }
+	for _, o := range a.objects {
+		if o.born.IsZero() {
+			continue
+		}
+		o.Name, o.ID, o.Tags, o.Labels = age(o.Name), age(o.ID), slices.Clone(o.Tags), maps.Clone(o.Labels)
+		for i, tag := range o.Tags {
+			o.Tags[i] = age(tag)
+		}
+		if o.Labels[provider.LabelExpires] != "" {
+			o.Labels[provider.LabelExpires] = "1000"
+		}
+	}
 }

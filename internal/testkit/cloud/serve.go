@@ -3,6 +3,7 @@ package cloud
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -42,6 +43,10 @@ type Call struct {
 	Status int // 0 without an answer
 }
 
+func (c Call) String() string {
+	return fmt.Sprintf("\n%s %s: %d, fault: %v", c.Time.Format("15:04:05.000"), c.Route, c.Status, c.Fault)
+}
+
 // CreatesServer reports whether the call orders a server.
 func (c Call) CreatesServer() bool {
 	return c.Route == "POST /servers" || c.Route == "POST /v2/droplets"
@@ -65,6 +70,13 @@ func (a *API) Calls() []Call {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.Clone(a.calls)
+}
+
+// Settled reports whether every call so far has had its effect, a [Late] one too.
+func (a *API) Settled() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.pending == 0
 }
 
 // vendor is what differs between the clouds. All but routes are called with the lock held.
@@ -107,6 +119,7 @@ func (a *API) endpoint(route string, handle handler) http.HandlerFunc {
 		a.mu.Lock()
 		call, inject := Call{N: len(a.calls), Route: route, Time: time.Now()}, a.inject
 		a.calls = append(a.calls, call)
+		a.pending++
 		a.mu.Unlock()
 		if inject != nil {
 			call.Fault = inject(call)
@@ -118,7 +131,11 @@ func (a *API) endpoint(route string, handle handler) http.HandlerFunc {
 		switch call.Fault {
 		case Hang:
 		case Late:
-			a.after(LateBy, func() { a.answer(call, req, handle, http.Header{}) })
+			a.pending++
+			a.after(LateBy, func() {
+				a.answer(call, req, handle, http.Header{})
+				a.pending--
+			})
 		case LoseReply:
 			a.answer(call, req, handle, http.Header{})
 		default:
@@ -129,6 +146,7 @@ func (a *API) endpoint(route string, handle handler) http.HandlerFunc {
 			}
 		}
 		a.calls[call.N] = call
+		a.pending--
 		a.mu.Unlock()
 
 		if err == nil {
