@@ -46,6 +46,9 @@ type Broker struct {
 	ctx      context.Context // ends when nothing more may be served
 	cancel   context.CancelFunc
 	slots    chan struct{} // bounds the requests that are held in memory
+	conns    chan struct{} // bounds the connections
+	closed   chan struct{}
+	closing  sync.Once
 	handlers sync.WaitGroup
 
 	mu       sync.Mutex
@@ -67,6 +70,8 @@ func New(config Config) *Broker {
 		config:   config,
 		standIn:  "gatekeeper-" + rand.Text(),
 		slots:    make(chan struct{}, maxInFlight),
+		conns:    make(chan struct{}, maxConns),
+		closed:   make(chan struct{}),
 		budget:   budget{changed: make(chan struct{})},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())
@@ -77,11 +82,12 @@ func New(config Config) *Broker {
 func (b *Broker) StandIn() string { return b.standIn }
 
 // Close refuses all later requests, ends those in flight and waits until they
-// are recorded. Close the agent's connections first.
+// are recorded.
 func (b *Broker) Close() {
 	b.mu.Lock()
 	b.cancel()
 	b.mu.Unlock()
+	b.closing.Do(func() { close(b.closed) })
 	b.handlers.Wait()
 	b.endpoint.client.CloseIdleConnections()
 }

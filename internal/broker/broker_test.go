@@ -37,7 +37,7 @@ func open(t testing.TB, f model.Format, endpoint, key string, limits gate.Limits
 	stop := func(r gate.Reason) { d.stops <- r }
 	d.recorder = trace.NewRecorder(io.Discard, &gate.Gate{Limits: limits, Policy: gate.DefaultPolicy()}, redact.New(), stop)
 	d.Broker = New(Config{
-		Model: gate.Model{API: apis[f], Name: "m", BaseURL: BaseURL(apis[f], strings.TrimPrefix(endpoint, "http://")), KeyEnv: "KEY"},
+		Model: gate.Model{API: apis[f], Name: "m", BaseURL: endpoint + BasePath(apis[f]), KeyEnv: "KEY"},
 		Key:   key, Limits: limits, Recorder: d.recorder, Stop: stop,
 	})
 	d.server = httptest.NewServer(d)

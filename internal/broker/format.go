@@ -58,13 +58,12 @@ func findRoute(api gate.API, r *http.Request) (route, bool) {
 	return route{}, false
 }
 
-// BaseURL returns what the vendor's SDK takes as its base URL for a broker
-// that is reached at address.
-func BaseURL(api gate.API, address string) string {
+// BasePath returns the path of the base URL that the vendor's SDK takes for a broker.
+func BasePath(api gate.API) string {
 	if api == gate.OpenAI {
-		return "http://" + address + "/v1"
+		return "/v1"
 	}
-	return "http://" + address
+	return ""
 }
 
 // hasPrefix reports whether s starts with one of the prefixes.

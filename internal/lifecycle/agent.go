@@ -32,12 +32,12 @@ func (j *job) runAgent(r room) error {
 		Listeners: !j.gate.Policy.AllowServers,
 	}
 	streams := runner.Streams{Trace: recorder}
-	if j.gate.Model != nil || agent.Preset != "" {
-		// The broker goes in streams.Model, with e.ModelPath and MODEL_* in e.Env;
-		// a preset is installed after moveIn, and gives e.Script.
-		return gate.Reasonf(gate.BadModel, "this build has no model broker")
+	if usesPreset(j.gate) {
+		e.Script, e.SetAside = j.preset.Command(wire.PresetDir, agent.Args, *j.gate.Model), j.preset.Unsafe
 	}
+	endModel := j.serveModel(&e, &streams, recorder, stop)
 	step, exit, err := j.exec(ctx, r, gate.Step{Kind: gate.KindAgent, Name: "agent"}, e, streams)
+	endModel()
 
 	j.agentRan = step.Log != ""
 	j.facts.Listeners = exit.Listeners
@@ -54,7 +54,7 @@ func (j *job) runAgent(r room) error {
 	default:
 		err = agentExit(step)
 	}
-	return err
+	return j.excuseAgent(err)
 }
 
 // blame points the reasons that stopped the agent at its log.

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gatekeeper/internal/broker"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/policy"
 	"gatekeeper/internal/redact"
@@ -38,7 +39,9 @@ type job struct {
 	mask      *redact.Masker
 	snapshot  *source.Snapshot
 	checkouts []gate.Checkout
-	patch     *source.Patch // nil while the change is not known
+	preset    installedPreset
+	broker    *broker.Broker // nil until the model is needed
+	patch     *source.Patch  // nil while the change is not known
 	network   *networkLog
 	red       map[string][]policy.Attempt // by check
 	facts     gate.Facts
@@ -77,6 +80,7 @@ func (j *job) run(ctx context.Context, free func()) {
 	}
 	j.site.leave()
 	free()
+	j.guard(j.secondOpinion)
 	if j.gate.Host.Shared {
 		j.progress("done; waiting for the shared host to go")
 	}
@@ -127,6 +131,9 @@ func (j *job) steps(ctx context.Context) error {
 	if err := j.moveIn(ctx); err != nil {
 		return err
 	}
+	if err := j.installPreset(ctx); err != nil {
+		return err
+	}
 
 	limit := j.gate.Limits.WallClock
 	stoppable, stop := context.WithCancelCause(ctx)
@@ -163,6 +170,11 @@ func (j *job) preflight(ctx context.Context) error {
 		return err
 	}
 	j.mask = redact.New(secrets...)
+	if usesPreset(j.gate) {
+		if _, err := j.shared.registry(); err != nil {
+			return err
+		}
+	}
 	if j.network, err = newNetworkLog(j); err != nil {
 		return err
 	}

@@ -67,16 +67,21 @@ func (j *job) recordHost() (log string) {
 		*facts = s.lease.Host.Facts()
 	}
 	facts.User, facts.Shared, facts.Arch = j.user, s.host.Shared, cmp.Or(s.arch, facts.Arch)
-	if len(s.log) == 0 {
+	return j.keepLog("host", s.log)
+}
+
+// keepLog records the log of work that is not a step, and returns its path unless it is empty.
+func (j *job) keepLog(name string, said tail) string {
+	if len(said) == 0 {
 		return ""
 	}
-	out, log, err := j.evidence.Log("host")
+	out, log, err := j.evidence.Log(name)
 	if err == nil {
-		_, err = io.Copy(out, bytes.NewReader([]byte(j.mask.String(string(s.log)))))
+		_, err = io.Copy(out, bytes.NewReader([]byte(j.mask.String(string(said)))))
 		err = errors.Join(err, out.Close())
 	}
 	if err != nil {
-		j.warn(gate.Reasonf("evidence", "cannot keep the host's log: %v", err))
+		j.warn(gate.Reasonf("evidence", "cannot keep the %s log: %v", name, err))
 	}
 	return log
 }

@@ -22,10 +22,14 @@ type room struct {
 
 // open makes a room that holds the commit. The gate closes it at the latest when it ends.
 func (j *job) open(name gate.Room) (room, error) {
-	opened, err := j.site.client.Open(j.wall, wire.Open{
+	o := wire.Open{
 		User: j.user, Room: name, Checkouts: j.checkouts, Dir: j.snapshot.Dir, Env: j.roomEnv(),
 		Track: name == gate.WorkRoom && j.gate.Agent != nil, Ignore: j.gate.Policy.IgnorePaths,
-	}, j.network.record)
+	}
+	if name == gate.WorkRoom {
+		o.Preset = j.preset.key
+	}
+	opened, err := j.site.client.Open(j.wall, o, j.network.record)
 	if err != nil {
 		return room{}, err
 	}

@@ -59,13 +59,15 @@ func NewRunID() string {
 // run is what the gates of one apply share.
 type run struct {
 	Config
-	keeper  *lease.Keeper
-	scratch *scratch.Dir
-	store   *source.Store
+	keeper   *lease.Keeper
+	scratch  *scratch.Dir
+	store    *source.Store
+	registry func() (string, error) // npm's
 }
 
 func newRun(cfg Config) (*run, error) {
 	r := &run{Config: cfg}
+	r.registry = sync.OnceValues(r.npmRegistry)
 	var err error
 	if r.scratch, err = scratch.Make(scratch.Parent(r.getenv("TMPDIR")), scratch.Source, cfg.Run); err != nil {
 		return nil, gate.Reasonf(gate.BadConfig, "%v", err).WithHint("set TMPDIR to a folder that you can write to")
@@ -139,6 +141,7 @@ func (r *run) schedule(gates []*gate.Gate, outcomes []Outcome) []*job {
 		if g.Host.Shared {
 			shared[g.Host.Ref()] = s
 		}
+		s.presets = s.presets || usesPreset(g)
 		jobs = append(jobs, &job{shared: r, gate: g, site: s, user: s.reserve(g.Name), result: outcomes[i].Result, evidence: outcomes[i].Evidence})
 	}
 	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(a.site.order, b.site.order) })

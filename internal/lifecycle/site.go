@@ -18,11 +18,12 @@ import (
 
 // site is one host, from its creation to its teardown, with the gates that use it.
 type site struct {
-	run   *run
-	host  gate.Host
-	dir   string // the gate file's
-	order int
-	gates []string
+	run     *run
+	host    gate.Host
+	dir     string // the gate file's
+	order   int
+	gates   []string
+	presets bool // one of the gates has a preset
 
 	starting  sync.Once
 	connected chan struct{} // closed when client is set, or never will be
@@ -99,6 +100,7 @@ func (s *site) prepare(ctx context.Context, name string) (err error) {
 	p := wire.Prepare{
 		ID: s.id(), TempDir: s.tempDir(), Lifetime: time.Until(s.lease.Expires),
 		Packages: s.host.Packages, Commands: s.host.Prepare, ImageEnv: s.host.Provider == gate.Docker,
+		Presets: s.presets, Cache: s.presetCache(),
 	}
 	if s.host.Provider == gate.Local {
 		p.Hide = s.run.Private

@@ -60,7 +60,10 @@ func (j *job) workWithAgent() error {
 		return err
 	}
 	j.aside.Go(func() { _ = r.Close(j.linger) }) // closeRooms asks again
-	return stopped
+	if stopped != nil {
+		return stopped
+	}
+	return j.excuseIdleAgent()
 }
 
 // workWithPatch shows the red checks of an existing change to be red. Setup may

@@ -24,6 +24,9 @@ type Preset struct {
 	Node      int    // the oldest major version of Node that installs and starts it
 	APIs      []gate.API
 	NeedsName bool // it has no default model
+	// Unsafe names the files of a repository from which the agent would run code
+	// whatever it is told. They are taken out of the work room before it starts.
+	Unsafe []string
 }
 
 var presets = []Preset{
@@ -42,6 +45,7 @@ var presets = []Preset{
 	{
 		Name: "opencode", Package: "opencode-ai", Version: "1.18.33",
 		Binary: "opencode", Node: 18, APIs: []gate.API{gate.Anthropic, gate.OpenAI, gate.Gemini}, NeedsName: true,
+		Unsafe: []string{".opencode", "opencode.json", "opencode.jsonc"},
 	},
 }
 
@@ -125,6 +129,16 @@ func (p Preset) Command(prefix string, args []string, model gate.Model) string {
 	}
 	return fmt.Sprintf("agent=%s api=%s endpoint=%s\nset -- %s\n%s",
 		quote(prefix+"/node_modules/.bin/"+p.Binary), quote(string(model.API)), quote(endpoint), quote(args...), script)
+}
+
+// Install returns the bash that installs the agent in the current folder. Of
+// the packages' install scripts it runs only the makers' own. npm says nothing
+// when it cannot get a native build, so the agent is then started once.
+func (p Preset) Install() string {
+	return fmt.Sprintf(`npm install --prefix . --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error -- %s
+(cd %s && npm run --if-present --no-update-notifier postinstall)
+%s --version
+`, quote(p.Package+"@"+p.Version), quote("node_modules/"+p.Package), quote("node_modules/.bin/"+p.Binary))
 }
 
 // quote returns words as bash reads them back unchanged.

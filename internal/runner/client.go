@@ -224,6 +224,12 @@ func (c *Client) AddUser(ctx context.Context, name string) error {
 	return err
 }
 
+// Install has the host install a preset, unless it has it already.
+func (c *Client) Install(ctx context.Context, i wire.Install, log io.Writer) (wire.Installed, error) {
+	reply, err := c.do(ctx, wire.Request{Install: &i}, outputTo(log))
+	return reply.Installed, err
+}
+
 // DeleteUser ends a user's rooms and deletes the user, if it was created.
 func (c *Client) DeleteUser(ctx context.Context, name string) ([]gate.Action, error) {
 	reply, err := c.do(ctx, wire.Request{DelUser: &wire.User{Name: name}}, nil)

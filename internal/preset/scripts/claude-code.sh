@@ -5,6 +5,10 @@ if [[ ${MODEL_NAME-} ]]; then
   export ANTHROPIC_MODEL=$MODEL_NAME CLAUDE_CODE_SUBAGENT_MODEL=$MODEL_NAME \
     ANTHROPIC_DEFAULT_{HAIKU,SONNET,OPUS}_MODEL="$MODEL_NAME"
 fi
-# The repository's .claude/settings.json and .mcp.json could run programs and move the endpoint.
+# The repository's .claude/ and .mcp.json could run programs and move the endpoint.
+# The switch that leaves them out leaves its instructions out too.
+if [[ -f CLAUDE.md && $* != *--append-system-prompt* ]]; then
+  set -- --append-system-prompt-file CLAUDE.md "$@"
+fi
 exec "$agent" --print --output-format stream-json --verbose --dangerously-skip-permissions \
   --setting-sources user --strict-mcp-config --disallowedTools=WebSearch,WebFetch "$@" <"$TASK_PATH"

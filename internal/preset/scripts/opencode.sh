@@ -19,6 +19,10 @@ OPENCODE_CONFIG_CONTENT=$(
 END
 )
 export OPENCODE_CONFIG_CONTENT npm_config_offline=true
-# The repository's opencode.json and .opencode/ could run plugins and move the endpoint.
+# The switch that leaves the repository's configuration out leaves its instructions out too.
+if [[ -f AGENTS.md ]]; then
+  mkdir -p ~/.config/opencode
+  cp AGENTS.md ~/.config/opencode/
+fi
 export OPENCODE_DISABLE_{PROJECT_CONFIG,MODELS_FETCH,AUTOUPDATE,LSP_DOWNLOAD,DEFAULT_PLUGINS}=1
 exec "$agent" run --model "$provider/$MODEL_NAME" --title task "$@" <"$TASK_PATH"

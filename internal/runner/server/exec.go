@@ -172,6 +172,9 @@ func (r *openRoom) runCheck(ctx context.Context, s *step) error {
 }
 
 func (r *openRoom) runAgent(ctx context.Context, s *step) error {
+	if err := r.setAside(s.SetAside); err != nil {
+		return err
+	}
 	if err := r.mark(ctx); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gatekeeper/internal/gate"
@@ -33,6 +34,9 @@ type host struct {
 	path      string
 	tools     []room.Bind
 	cover     []string
+
+	presets     cache
+	gettingNode sync.Mutex
 }
 
 func (s *server) prepare(ctx context.Context, c call, p *wire.Prepare) (wire.Reply, error) {
@@ -66,9 +70,12 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 		return nil, err
 	}
 	if s.stage != "" {
-		if err := h.enterView(s.stage, p); err != nil {
+		if err := h.enterView(s.stage, p, log); err != nil {
 			return nil, err
 		}
+	}
+	if !h.presets.lasts {
+		h.presets.dir = filepath.Join(h.dir, "presets")
 	}
 	packages := p.Packages
 	if s.stage == "" {
@@ -115,8 +122,16 @@ func (h *host) inheritImage(environ []string) {
 	}
 }
 
-func (h *host) enterView(stage sysview.Stage, p *wire.Prepare) error {
+func (h *host) enterView(stage sysview.Stage, p *wire.Prepare, log io.Writer) error {
 	spec := sysview.Spec{Stage: stage, Writable: len(p.Packages) > 0, Scratch: h.dir}
+	if p.Presets {
+		var err error
+		if spec.Cache, err = lastingCache(p.Cache, stage); err == nil {
+			h.presets = cache{dir: sysview.Cache, lasts: true}
+		} else {
+			fmt.Fprintf(log, "gatekeeper: presets will not be kept for the next run: %v\n", err)
+		}
+	}
 	for _, tool := range p.Tools {
 		if !slices.Contains(h.toolPath, tool.Bin) {
 			h.toolPath = append(h.toolPath, tool.Bin)

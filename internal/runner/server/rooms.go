@@ -62,6 +62,9 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	if err != nil {
 		return err
 	}
+	if o.Preset != "" {
+		spec.ReadOnly = append([]room.Bind{{From: s.host.presets.path(o.Preset), To: wire.PresetDir}}, spec.ReadOnly...)
+	}
 	if r.checkout, err = os.OpenRoot(filepath.Join(dir, "src")); err != nil {
 		return err
 	}

@@ -139,6 +139,8 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 		return reply, s.addUser(r.AddUser.Name)
 	case r.DelUser != nil:
 		return wire.Reply{Actions: s.deleteUser(r.DelUser.Name)}, nil
+	case r.Install != nil:
+		return s.install(ctx, c, r.Install)
 	case r.Open != nil:
 		return reply, s.open(ctx, c, r.Open)
 	case r.Apply != nil:

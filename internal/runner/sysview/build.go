@@ -23,6 +23,8 @@ const (
 
 	// Scratch is where the view shows the scratch folder.
 	Scratch = private + "/scratch"
+	// Cache is where it shows the folder of installed presets.
+	Cache = private + "/cache"
 )
 
 // Shown is where the view shows the i-th of [Spec].Show.
@@ -33,6 +35,7 @@ type Spec struct {
 	Stage    Stage
 	Writable bool     // packages will be installed
 	Scratch  string   // the machine's path of the scratch folder
+	Cache    string   // and of the folder of installed presets, if one is needed
 	Show     []string // the machine's paths that rooms will need
 }
 
@@ -41,6 +44,10 @@ type Spec struct {
 func Build(spec Spec) error {
 	b := mounts.Private()
 	scratch := b.Clone(spec.Scratch)
+	var cache mounts.Tree
+	if spec.Cache != "" {
+		cache = b.Clone(spec.Cache)
+	}
 	shown := make([]mounts.Tree, len(spec.Show))
 	for i, path := range spec.Show {
 		shown[i] = b.CloneReadOnly(path)
@@ -52,6 +59,9 @@ func Build(spec Spec) error {
 	b.Tmpfs(stage, "755")
 	b.Dir(stage+private, 0o700)
 	b.Attach(scratch, stage+Scratch)
+	if spec.Cache != "" {
+		b.Attach(cache, stage+Cache)
+	}
 	for i, tree := range shown {
 		b.Attach(tree, stage+Shown(i))
 	}

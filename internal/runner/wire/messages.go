@@ -22,6 +22,7 @@ type Request struct {
 	Put     *Put
 	AddUser *User
 	DelUser *User
+	Install *Install
 	Open    *Open
 	Apply   *Apply
 	Exec    *Exec
@@ -42,6 +43,8 @@ type Prepare struct {
 	Tools    []Tool
 	Hide     []string // the operator's folders, should they lie in what a view shows
 	ImageEnv bool     // the runner's own environment reaches the rooms
+	Presets  bool     // Install will be called
+	Cache    string   // where a host that outlives the run keeps presets; empty for the default
 }
 
 // Tool is an installation of the operator's that rooms see, read-only.
@@ -59,6 +62,22 @@ type Put struct {
 // User names a gate's user.
 type User struct{ Name string }
 
+// PresetDir is where a room sees a preset.
+const PresetDir = gate.RoomRoot + "/preset"
+
+// Install installs a preset, unless the host has it. Output is its log.
+type Install struct {
+	User     string
+	Name     string // with its version; fit for a file name
+	Package  string
+	Node     int    // the oldest major version that will do
+	Registry string // empty for the one that the host's npm names
+	Script   string // installs it in the current folder
+}
+
+// Installed is a preset that the host has.
+type Installed struct{ Key, Version string }
+
 // Open makes a room and checks the commit out in it. The first reply has Room;
 // later ones report connections. The room lives as long as the call.
 type Open struct {
@@ -70,6 +89,7 @@ type Open struct {
 	Env       []string // the gate's env block
 	Track     bool     // Collect will be called
 	Ignore    []string // ignore_paths
+	Preset    string   // the Key of what to show, read-only, at PresetDir
 }
 
 // Apply applies a stored patch to a room's checkout.
@@ -89,7 +109,8 @@ type Exec struct {
 	// For the agent:
 	Model     bool // serve the model on the room's loopback, and name it in MODEL_BASE_URL
 	ModelPath string
-	Listeners bool // report the ports on which it leaves processes listening
+	SetAside  []string // names of files to take out of its sight first
+	Listeners bool     // report the ports on which it leaves processes listening
 }
 
 // File is a read-only file for a command, which finds its path in Variable.
@@ -122,13 +143,14 @@ type Reply struct {
 	Connection *gate.Connection
 	Room       *RoomInfo
 
-	Done    bool
-	Err     *gate.Reason
-	Arch    string        // of Prepare
-	Exit    Exit          // of Exec and Apply
-	Changes []gate.Change // of Collect
-	Ignored []string      // of Collect: new paths that stay out of the patch, as the commit ignores them
-	Actions []gate.Action // of DelUser and Finish
+	Done      bool
+	Err       *gate.Reason
+	Arch      string        // of Prepare
+	Installed Installed     // of Install
+	Exit      Exit          // of Exec and Apply
+	Changes   []gate.Change // of Collect
+	Ignored   []string      // of Collect: new paths that stay out of the patch, as the commit ignores them
+	Actions   []gate.Action // of DelUser and Finish
 }
 
 // RoomInfo describes an open room.

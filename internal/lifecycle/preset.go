@@ -1,0 +1,99 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/preset"
+	"gatekeeper/internal/runner/wire"
+)
+
+// installedPreset is the gate's preset, once the host has it.
+type installedPreset struct {
+	preset.Preset
+	key string
+}
+
+func usesPreset(g *gate.Gate) bool { return g.Agent != nil && g.Agent.Preset != "" }
+
+// presetCache returns the folder that the operator has chosen for a host's presets, if any.
+func (s *site) presetCache() string {
+	dir := s.run.getenv("GATEKEEPER_CACHE")
+	if dir == "" || s.host.Provider != gate.Local {
+		return ""
+	}
+	dir, _ = filepath.Abs(dir) // without a working folder, the usual place will do
+	return dir
+}
+
+// npmRegistry returns the registry that the operator's npm names. With no npm
+// here it is empty, and the host's npm decides.
+func (r *run) npmRegistry() (string, error) {
+	address := r.getenv("npm_config_registry")
+	if address == "" {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		// --global leaves out the .npmrc of the repository under test.
+		cmd := exec.CommandContext(ctx, "npm", "config", "get", "registry", "--global", "--no-update-notifier", "--logs-max=0")
+		cmd.Dir = "/"
+		out, err := cmd.Output()
+		if errors.Is(err, exec.ErrNotFound) {
+			return "", nil
+		}
+		if err != nil {
+			return "", gate.Reasonf(gate.BadConfig, "npm config get registry: %v", err).WithHint("set npm_config_registry to the registry's URL")
+		}
+		address = strings.TrimSpace(string(out))
+	}
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.User != nil {
+		return "", gate.Reasonf(gate.BadConfig, "npm's registry is not a URL without credentials").
+			WithHint("none are sent to a host: set npm_config_registry to a registry that needs no login")
+	}
+	return address, nil
+}
+
+// installPreset has the host install the gate's preset, unless it has it already.
+func (j *job) installPreset(ctx context.Context) error {
+	if !usesPreset(j.gate) {
+		return nil
+	}
+	p, err := preset.For(*j.gate.Agent)
+	if err != nil {
+		return err
+	}
+	registry, err := j.shared.registry()
+	if err != nil {
+		return err
+	}
+	j.progress("installing %s %s", p.Name, p.Version)
+	limit := j.gate.Host.BootTimeout
+	ctx, cancel := context.WithTimeout(ctx, limit.Std())
+	defer cancel()
+	var said tail
+	installed, err := j.site.client.Install(ctx, wire.Install{
+		User: j.user, Name: p.Name + "-" + p.Version, Package: p.Package, Node: p.Node, Registry: registry, Script: p.Install(),
+	}, writerFunc(func(p []byte) {
+		said.add(p)
+		j.emit(gate.Event{Type: gate.Output, Output: p})
+	}))
+	log := j.keepLog("install", said)
+	if err == nil {
+		j.preset, j.result.Agent = installedPreset{p, installed.Key}, &gate.AgentFacts{Preset: p.Name, Version: installed.Version}
+		return nil
+	}
+	reason := gate.ReasonOf(fmt.Errorf("cannot install %s@%s: %w", p.Package, p.Version, err), gate.BadHost)
+	switch reason.Log = log; {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		reason = reason.WithHint("it took longer than the host's boot_timeout of %s: try again, or raise that", limit)
+	case reason.Code == gate.BadHost && reason.Hint == "":
+		reason = reason.WithHint("check that the version exists, and that the host reaches the registry that `npm config get registry` prints here")
+	}
+	return reason
+}
