@@ -61,6 +61,14 @@ func Start(t testing.TB, turns ...Turn) *Server {
 	return s
 }
 
+// Dead returns a model that hangs up on every call. It keeps its port, so that
+// no other server can be reached in its place.
+func Dead(t testing.TB) *Server {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	t.Cleanup(server.Close)
+	return &Server{URL: server.URL}
+}
+
 // BaseURL returns model.base_url for an API.
 func (s *Server) BaseURL(api gate.API) string {
 	if api == gate.OpenAI {
