@@ -124,8 +124,9 @@ func (t *terminal) gateFinished(name string, r *gate.Result) {
 	t.begin(name, "")
 	t.active = slices.DeleteFunc(t.active, func(a *activity) bool { return a.gate == name })
 	t.finished++
-	if t.opts.TTY && t.started <= 1 {
-		t.heading = name
+	if t.opts.TTY && t.started <= 1 || r.ReplayOf != "" {
+		t.erase()
+		return // the summary follows at once, or the verdict is not what was asked for
 	}
 	line := []span{verdictSpan(r.Verdict), dim.of("  " + seconds(elapsed(r)))}
 	if t.started > 1 && len(r.Reasons) > 0 {
