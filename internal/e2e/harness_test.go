@@ -21,7 +21,7 @@ import (
 )
 
 // patience bounds any wait that no promise bounds more tightly.
-const patience = 3 * time.Minute
+var patience = 3 * time.Minute
 
 // traced makes an agent's script leave a trace.
 const traced = `echo '{"tool":"shell","args":{"command":"ls"}}' >>"$TRACE_PATH"`

@@ -186,10 +186,7 @@ func TestDeadRunnerLeavesItsLastWords(t *testing.T) {
 // cat starts a runner that sends its input back, behind a relay.
 func cat(t *testing.T, h *sshhost.Host) (*Stream, *relay.Relay) {
 	t.Helper()
-	r, err := relay.Start(h.Config.Address+":0", h.Address(), 0)
-	check(t, err)
-	t.Cleanup(r.Close)
-	h.Config.Port = r.Port()
+	r := h.BehindRelay(t)
 	stream, err := dial(t, h).Start(t.Context(), send(t, "/bin/cat").Runners, "-")
 	check(t, err)
 	return stream, r

@@ -13,7 +13,6 @@ import (
 type Relay struct {
 	listener net.Listener
 	silent   atomic.Bool
-	sent     atomic.Int64
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -42,15 +41,17 @@ func Start(from, to string, roundTrip time.Duration) (*Relay, error) {
 // Port returns the port that clients connect to.
 func (r *Relay) Port() int { return r.listener.Addr().(*net.TCPAddr).Port }
 
-// Sent returns how many bytes clients have sent.
-func (r *Relay) Sent() int64 { return r.sent.Load() }
-
 // Silence swallows everything from now on, and tells neither end of a close.
 func (r *Relay) Silence() { r.silent.Store(true) }
 
 // Close cuts every connection and stops listening.
 func (r *Relay) Close() {
 	r.listener.Close()
+	r.Cut()
+}
+
+// Cut closes every connection, and goes on taking new ones.
+func (r *Relay) Cut() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, conn := range r.conns {
@@ -68,12 +69,12 @@ func (r *Relay) serve(client net.Conn, to string, roundTrip time.Duration) {
 	r.mu.Lock()
 	r.conns = append(r.conns, client, server)
 	r.mu.Unlock()
-	go r.carry(server, client, roundTrip/2, &r.sent)
-	r.carry(client, server, roundTrip/2, new(atomic.Int64))
+	go r.carry(server, client, roundTrip/2)
+	r.carry(client, server, roundTrip/2)
 }
 
 // carry delays each piece without holding up the next.
-func (r *Relay) carry(to, from net.Conn, delay time.Duration, count *atomic.Int64) {
+func (r *Relay) carry(to, from net.Conn, delay time.Duration) {
 	type piece struct {
 		data []byte
 		due  time.Time
@@ -83,7 +84,6 @@ func (r *Relay) carry(to, from net.Conn, delay time.Duration, count *atomic.Int6
 		defer close(pieces)
 		for buffer := make([]byte, 64<<10); ; {
 			n, err := from.Read(buffer)
-			count.Add(int64(n))
 			pieces <- piece{append([]byte(nil), buffer[:n]...), time.Now().Add(delay)}
 			if err != nil {
 				return

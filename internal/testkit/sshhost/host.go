@@ -15,6 +15,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/testkit"
+	"gatekeeper/internal/testkit/relay"
 )
 
 // Login is the kind of account that an operator has on a host, and its name.
@@ -85,13 +86,12 @@ func Start(t testing.TB, login Login) *Host {
 	m, err := create("")
 	must(t, err)
 	t.Cleanup(m.Stop)
-	dir := t.TempDir()
 	h := &Host{Machine: m, Key: NewKey(t), HostKey: NewKey(t), Config: gate.Host{
 		Provider: gate.SSH, Name: "test", BootTimeout: gate.DefaultBootTimeout,
-		Address: FreeIP(), Port: 2222, User: string(login), IdentityFile: filepath.Join(dir, "key"),
+		Address: FreeIP(), Port: 2222, User: string(login), IdentityFile: filepath.Join(t.TempDir(), "key"),
 	}}
 	must(t, os.WriteFile(h.Config.IdentityFile, []byte(h.Key.PEM), 0o600))
-	h.Config.KnownHostsFile = testkit.Write(t, dir, "known_hosts", fmt.Sprintf("[%s]:%d %s\n", h.Config.Address, h.Config.Port, h.HostKey.Line))
+	h.writeKnownHosts(t)
 	h.Must(t, accounts[login])
 	must(t, m.serve(h.Address(), h.HostKey.PEM, h.Key.Line))
 	return h
@@ -100,6 +100,23 @@ func Start(t testing.TB, login Login) *Host {
 // Address returns the host's IP and port.
 func (h *Host) Address() string {
 	return net.JoinHostPort(h.Config.Address, strconv.Itoa(h.Config.Port))
+}
+
+// BehindRelay changes Config to reach the host through a relay.
+func (h *Host) BehindRelay(t testing.TB) *relay.Relay {
+	t.Helper()
+	r, err := relay.Start(h.Config.Address+":0", h.Address(), 0)
+	must(t, err)
+	t.Cleanup(r.Close)
+	h.Config.Port = r.Port()
+	h.writeKnownHosts(t)
+	return r
+}
+
+func (h *Host) writeKnownHosts(t testing.TB) {
+	t.Helper()
+	line := fmt.Sprintf("[%s]:%d %s\n", h.Config.Address, h.Config.Port, h.HostKey.Line)
+	h.Config.KnownHostsFile = testkit.Write(t, t.TempDir(), "known_hosts", line)
 }
 
 // Block returns Config as a host block of that name, with any more lines.
