@@ -17,8 +17,8 @@ import (
 	"gatekeeper/internal/testkit/sshhost"
 )
 
-// checkOnly is a cold-clone gate with one check.
-func checkOnly(script string) string {
+// coldCheck is a cold-clone gate with one check.
+func coldCheck(script string) string {
 	return fmt.Sprintf("gate \"g\" {\n  limits { wall_clock = \"3m\" }\n  check \"c\" {\n    run = %s  }\n}\n", heredoc(script))
 }
 
@@ -65,7 +65,7 @@ func TestSSHHostThatCannotBeUsedIsBlocked(t *testing.T) {
 	t.Parallel()
 	h := sshhost.Start(t, sshhost.AsPlain)
 	host := sshTarget(h)
-	p := host.project(t, checkOnly("true"), nil)
+	p := host.project(t, coldCheck("true"), nil)
 	host.isClean(p, p.apply().wait().says("subuid").ends(gate.BadHost))
 
 	if err := os.Truncate(h.Config.KnownHostsFile, 0); err != nil {
@@ -87,7 +87,7 @@ func TestSSHHostKeepsOnlyItsCache(t *testing.T) {
 	testkit.Tool(t, "apt-get", "apt")
 	h := sshhost.Start(t, sshhost.AsRoot)
 	h.Must(t, localPackage+"touch /run/before")
-	sshTarget(h).project(t, checkOnly("hello-gate"), nil, `packages = ["hello-gate"]`).apply().ends()
+	sshTarget(h).project(t, coldCheck("hello-gate"), nil, `packages = ["hello-gate"]`).apply().ends()
 	got := h.Must(t, "find /etc /home /opt /root /run /tmp /usr/bin /var/cache /var/lib/apt /var/lib/dpkg /var/tmp ! -type d -cnewer /run/before")
 	if !strings.HasPrefix(got, "/var/cache/gatekeeper/runner-") || strings.Contains(got, "\n") {
 		t.Errorf("the run left:\n%s", got)
@@ -99,7 +99,7 @@ func TestLockedPackageManagerIsWaitedFor(t *testing.T) {
 	testkit.Tool(t, "apt-get", "apt")
 	api := quickCloud(t, gate.Hetzner, sshhost.CloudInit(localPackage+"until [ -e /run/locked ]; do sleep 0.02; done"))
 	host := cloudTarget(api)
-	p := host.project(t, checkOnly("hello-gate; [ -e /etc/prepared ]"), nil, `packages = ["hello-gate"]`, `prepare = ["hello-gate && touch /etc/prepared"]`)
+	p := host.project(t, coldCheck("hello-gate; [ -e /etc/prepared ]"), nil, `packages = ["hello-gate"]`, `prepare = ["hello-gate && touch /etc/prepared"]`)
 	apply := p.startApply()
 
 	eventually(t, patience, "the server", func() bool { return len(api.Machines()) == 1 })
@@ -127,7 +127,7 @@ func TestCloudInitThatFailsOrHangsIsBlocked(t *testing.T) {
 		"boot_timeout":       {sshhost.SlowCloudInit(time.Hour), "2s"},
 	} {
 		host := cloudTarget(quickCloud(t, gate.Hetzner, c.cloudInit))
-		p := host.project(t, checkOnly("true"), nil, fmt.Sprintf("boot_timeout = %q", c.bootTimeout))
+		p := host.project(t, coldCheck("true"), nil, fmt.Sprintf("boot_timeout = %q", c.bootTimeout))
 		host.isClean(p, p.apply().wait().says(want).ends(gate.BadHost))
 	}
 }
