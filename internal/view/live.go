@@ -3,7 +3,6 @@ package view
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -45,7 +44,9 @@ func (t *terminal) tick() {
 
 func (t *terminal) erase() {
 	if t.drawn > 0 {
-		t.p.raw(fmt.Sprintf("\r\x1b[%dA\x1b[J", t.drawn))
+		// Row by row: asked to clear from the top of the screen, tmux would keep
+		// every frame in its history.
+		t.p.raw("\r\x1b[2K" + strings.Repeat("\x1b[A\x1b[2K", t.drawn))
 		t.drawn = 0
 	}
 }

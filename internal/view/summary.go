@@ -177,6 +177,9 @@ func (p *printer) runSummary(runs []Run) {
 		}
 		out := nearby(filepath.Dir(run.Dir))
 		p.line(dim.of("  evidence  "), plain.of(out))
+		if run.Result.Files[gate.FileReport] != "" {
+			p.line(dim.of("  report    "), plain.of(filepath.Join(out, gate.FileIndex)))
+		}
 		if more > 0 {
 			p.line(dim.of("  details   "), plain.of("gatekeeper show "+shellWord(filepath.Join(out, "GATE"))))
 		}

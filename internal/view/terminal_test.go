@@ -6,7 +6,6 @@ import (
 	"io"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -34,7 +33,7 @@ func play(v View, s sample) {
 	v.Event(gate.Event{Type: gate.GateFinished, Gate: name, Result: s.r})
 }
 
-var eraseRows = regexp.MustCompile(`\r\x1b\[(\d+)A\x1b\[J`)
+var eraseRows = regexp.MustCompile(`\r\x1b\[2K((?:\x1b\[A\x1b\[2K)+)`)
 
 // screen is what a terminal shows once it has obeyed our own sequences.
 func screen(output string) string {
@@ -44,7 +43,7 @@ func screen(output string) string {
 		if at == nil {
 			return output
 		}
-		n, _ := strconv.Atoi(output[at[2]:at[3]])
+		n := strings.Count(output[at[2]:at[3]], "A")
 		rows := strings.SplitAfter(output[:at[0]], "\n")
 		output = strings.Join(rows[:len(rows)-1-n], "") + output[at[1]:]
 	}
