@@ -14,13 +14,9 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/testkit"
+	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/sshhost"
 )
-
-// coldCheck is a cold-clone gate with one check.
-func coldCheck(script string) string {
-	return fmt.Sprintf("gate \"g\" {\n  limits { wall_clock = \"3m\" }\n  check \"c\" {\n    run = %s  }\n}\n", heredoc(script))
-}
 
 func TestSilentConnectionEndsBothSidesWithinAMinute(t *testing.T) {
 	t.Parallel()
@@ -50,7 +46,7 @@ func TestSilentConnectionEndsBothSidesWithinAMinute(t *testing.T) {
 func TestDroppedConnectionIsBlockedAndTornDown(t *testing.T) {
 	t.Parallel()
 	h := sshhost.Start(t, sshhost.AsSubuid)
-	network, api := h.BehindRelay(t), quickCloud(t, gate.Hetzner)
+	network, api := h.BehindRelay(t), warmCloud(t, gate.Hetzner, cloud.Options{})
 	for _, c := range []struct {
 		host target
 		drop func()
@@ -65,7 +61,7 @@ func TestSSHHostThatCannotBeUsedIsBlocked(t *testing.T) {
 	t.Parallel()
 	h := sshhost.Start(t, sshhost.AsPlain)
 	host := sshTarget(h)
-	p := host.project(t, coldCheck("true"), nil)
+	p := host.project(t, checkOnly("true"), nil)
 	host.isClean(p, p.apply().wait().says("subuid").ends(gate.BadHost))
 
 	if err := os.Truncate(h.Config.KnownHostsFile, 0); err != nil {
@@ -87,7 +83,7 @@ func TestSSHHostKeepsOnlyItsCache(t *testing.T) {
 	testkit.Tool(t, "apt-get", "apt")
 	h := sshhost.Start(t, sshhost.AsRoot)
 	h.Must(t, localPackage+"touch /run/before")
-	sshTarget(h).project(t, coldCheck("hello-gate"), nil, `packages = ["hello-gate"]`).apply().ends()
+	sshTarget(h).project(t, checkOnly("hello-gate"), nil, `packages = ["hello-gate"]`).apply().ends()
 	got := h.Must(t, "find /etc /home /opt /root /run /tmp /usr/bin /var/cache /var/lib/apt /var/lib/dpkg /var/tmp ! -type d -cnewer /run/before")
 	if !strings.HasPrefix(got, "/var/cache/gatekeeper/runner-") || strings.Contains(got, "\n") {
 		t.Errorf("the run left:\n%s", got)
@@ -97,9 +93,10 @@ func TestSSHHostKeepsOnlyItsCache(t *testing.T) {
 func TestLockedPackageManagerIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "apt-get", "apt")
-	api := quickCloud(t, gate.Hetzner, sshhost.CloudInit(localPackage+"until [ -e /run/locked ]; do sleep 0.02; done"))
+	firstBoot := sshhost.CloudInit(localPackage + "until [ -e /run/locked ]; do sleep 0.02; done")
+	api := warmCloud(t, gate.Hetzner, cloud.Options{Machine: []sshhost.Option{firstBoot}})
 	host := cloudTarget(api)
-	p := host.project(t, coldCheck("hello-gate; [ -e /etc/prepared ]"), nil, `packages = ["hello-gate"]`, `prepare = ["hello-gate && touch /etc/prepared"]`)
+	p := host.project(t, checkOnly("hello-gate; [ -e /etc/prepared ]"), nil, `packages = ["hello-gate"]`, `prepare = ["hello-gate && touch /etc/prepared"]`)
 	apply := p.startApply()
 
 	eventually(t, patience, "the server", func() bool { return len(api.Machines()) == 1 })
@@ -126,15 +123,15 @@ func TestCloudInitThatFailsOrHangsIsBlocked(t *testing.T) {
 		"growpart: no space": {sshhost.FailingCloudInit("growpart: no space"), "10m"},
 		"boot_timeout":       {sshhost.SlowCloudInit(time.Hour), "2s"},
 	} {
-		host := cloudTarget(quickCloud(t, gate.Hetzner, c.cloudInit))
-		p := host.project(t, coldCheck("true"), nil, fmt.Sprintf("boot_timeout = %q", c.bootTimeout))
+		host := cloudTarget(warmCloud(t, gate.DigitalOcean, cloud.Options{Machine: []sshhost.Option{c.cloudInit}}))
+		p := host.project(t, checkOnly("true"), nil, fmt.Sprintf("boot_timeout = %q", c.bootTimeout))
 		host.isClean(p, p.apply().wait().says(want).ends(gate.BadHost))
 	}
 }
 
 func TestRunsKeysNeverReachTheOperatorsDisk(t *testing.T) {
 	t.Parallel()
-	api := quickCloud(t, gate.Hetzner)
+	api := warmCloud(t, gate.Hetzner, cloud.Options{})
 	host := cloudTarget(api)
 	b := host.isBusy(host.startBusyAgent(t, "10m"))
 	holding := func(text string) (paths []string) {

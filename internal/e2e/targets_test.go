@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/sshhost"
 )
@@ -43,13 +42,7 @@ func TestConformanceOnSSH(t *testing.T) {
 }
 
 func TestConformanceOnClouds(t *testing.T) {
-	t.Parallel()
-	for _, name := range cloud.Names() {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			conform(t, cloudTarget(quickCloud(t, name)))
-		})
-	}
+	onEachCloud(t, cloud.Options{}, func(t *testing.T, api *cloud.API) { conform(t, cloudTarget(api)) })
 }
 
 func sshTarget(h *sshhost.Host) target {
@@ -72,11 +65,4 @@ func cloudTarget(api *cloud.API) target {
 			return left
 		},
 	}
-}
-
-// quickCloud is a stand-in whose servers have the runner already.
-func quickCloud(t *testing.T, name string, options ...sshhost.Option) *cloud.API {
-	t.Helper()
-	sshhost.Require(t)
-	return cloud.Start(t, name, cloud.Options{Machine: append(options, sshhost.CachedRunner(testkit.Binary(t)))})
 }

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -46,7 +45,11 @@ func TestVM(t *testing.T) {
 			// What sufficed for a whole run suffices to get the agent going.
 			b := host.isBusy(host.startBusyAgent(t, "20m", fmt.Sprintf("max_lifetime = %q", took+time.Minute)))
 			guest := <-guests
-			killWithItsReaper(t, b.Cmd.Process.Pid)
+			// apply is stopped first, so that neither can act on the other's death.
+			if err := syscall.Kill(reaperOf(t, b.signal(syscall.SIGSTOP)), syscall.SIGKILL); err != nil {
+				t.Fatal(err)
+			}
+			b.signal(syscall.SIGKILL)
 			seconds, _ := strconv.ParseInt(regexp.MustCompile(`-lt (\d+)`).FindStringSubmatch(api.Servers()[0].UserData)[1], 10, 64)
 			expires := time.Unix(seconds, 0)
 			select {
@@ -68,25 +71,4 @@ func TestVM(t *testing.T) {
 			}
 		})
 	}
-}
-
-// killWithItsReaper stops apply first, so that neither can act on the other's death.
-func killWithItsReaper(t *testing.T, apply int) {
-	t.Helper()
-	kill := func(pid int, sig syscall.Signal) {
-		if err := syscall.Kill(pid, sig); err != nil {
-			t.Fatal(err)
-		}
-	}
-	kill(apply, syscall.SIGSTOP)
-	children, err := exec.Command("pgrep", "-P", strconv.Itoa(apply)).Output()
-	if err != nil {
-		t.Fatalf("find the reaper: %v", err)
-	}
-	for child := range strings.FieldsSeq(string(children)) {
-		if pid, err := strconv.Atoi(child); err == nil && pid > 1 {
-			kill(pid, syscall.SIGKILL)
-		}
-	}
-	kill(apply, syscall.SIGKILL)
 }
