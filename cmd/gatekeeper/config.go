@@ -15,7 +15,7 @@ import (
 )
 
 func configCommands() []*cobra.Command {
-	return []*cobra.Command{validateCommand(), fmtCommand()}
+	return []*cobra.Command{initCommand(), validateCommand(), fmtCommand(), auditCommand()}
 }
 
 // varFlags are the flags of every command that reads a gate file.

@@ -53,6 +53,7 @@ func (b *block) deferred(name string, want cty.Type) *deferred {
 	if !ok {
 		return nil
 	}
+	b.remember(name, a.Expr, false)
 	// Files are read now, also where the facts decide whether they are needed.
 	visit(a.Expr, func(node hclsyntax.Node) {
 		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok && readsFiles(call.Name) {
@@ -73,15 +74,15 @@ func (b *block) deferred(name string, want cty.Type) *deferred {
 }
 
 // readAhead leaves its mistakes to the evaluation of the whole expression.
-func (b *block) readAhead(call *hclsyntax.FunctionCallExpr, ctx *hcl.EvalContext) {
+func (s scope) readAhead(call *hclsyntax.FunctionCallExpr, ctx *hcl.EvalContext) {
 	_, _ = call.Value(ctx)
 	if call.Name != "templatefile" || len(call.Args) == 0 {
 		return
 	}
 	// The call above did nothing if the template's variables hold facts.
 	if name, _ := call.Args[0].Value(ctx); name.IsKnown() && !name.IsNull() && name.Type() == cty.String {
-		if _, err := b.files.text(name.AsString()); err != nil {
-			b.report.errorf(call.Args[0].Range(), "%v", err)
+		if _, err := s.files.text(name.AsString()); err != nil {
+			s.report.errorf(call.Args[0].Range(), "%v", err)
 		}
 	}
 }

@@ -68,8 +68,14 @@ func misplaced(name string, sch schema) string {
 	return "this place takes: " + strings.Join(own, ", ")
 }
 
-// enter starts on a block, and checks that it has what it must.
+// enter starts on a block within the present one.
 func (s scope) enter(def *hcl.Block, sch schema) *block {
+	s.place.Block = strings.Join(append([]string{def.Type}, def.Labels...), ".")
+	return s.open(def, sch)
+}
+
+// open starts on a block, and checks that it has what it must.
+func (s scope) open(def *hcl.Block, sch schema) *block {
 	b := s.block(def.Body, sch)
 	b.header = def.DefRange
 	for _, name := range sch.required() {
@@ -130,6 +136,7 @@ func (b *block) value(name string) cty.Value {
 	}
 	if _, ok := b.values[name]; !ok {
 		b.values[name] = b.eval(a.Expr)
+		b.remember(name, a.Expr, b.values[name].IsWhollyKnown())
 		if !b.values[name].IsWhollyKnown() && !b.opts.Inspect && !b.report.failed() && !b.isTemplate() {
 			b.errorf(name, "%s has no value", name)
 		}

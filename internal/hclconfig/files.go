@@ -3,6 +3,7 @@ package hclconfig
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -29,6 +30,7 @@ type files struct {
 	listings map[string][]string
 	noted    map[string]bool
 	sealed   bool
+	witness  io.Writer // if set, gets all that is handed out
 }
 
 func newFiles(tree Tree, dir string) *files {
@@ -65,6 +67,7 @@ func (f *files) reachable(path string) error {
 func (f *files) read(name string) ([]byte, error) {
 	path := f.abs(name)
 	if content, ok := f.contents[path]; ok {
+		f.show(path, string(plain(content)))
 		return content, nil
 	}
 	if err := f.reachable(path); err != nil {
@@ -112,7 +115,14 @@ func (f *files) glob(dir, pattern string) ([]string, error) {
 			matches = append(matches, path.Join(base, name))
 		}
 	}
+	f.show(matches...)
 	return matches, nil
+}
+
+func (f *files) show(texts ...string) {
+	if f.witness != nil {
+		fmt.Fprintf(f.witness, "%q", texts)
+	}
 }
 
 func readsFiles(function string) bool {

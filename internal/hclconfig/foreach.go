@@ -14,14 +14,18 @@ import (
 // expand returns the gates of a gate block: one, or one for each key.
 func (l *loader) expand(def *hcl.Block) []*gate.Gate {
 	name := def.Labels[0]
-	b := l.newScope().enter(def, gateSchema())
-	if _, written := b.content.Attributes["for_each"]; !written {
+	b := l.newScope().open(def, gateSchema())
+	b.place = GatePlace(name)
+	attr, written := b.content.Attributes["for_each"]
+	if !written {
 		return []*gate.Gate{decodeGate(b, name)}
 	}
 	instance := func(name string, key, value cty.Value) *gate.Gate {
 		each := cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})
 		inner := *b
 		inner.scope, inner.values = b.with(map[string]cty.Value{"each": each}), map[string]cty.Value{}
+		inner.place, inner.forEach = GatePlace(name), attr.Expr
+		inner.remember("for_each", attr.Expr, key.IsKnown())
 		return decodeGate(&inner, name)
 	}
 	entries, known := forEach(b)
@@ -34,7 +38,8 @@ func (l *loader) expand(def *hcl.Block) []*gate.Gate {
 	}
 	// With no key to go by, the body is still checked.
 	template := instance(name+".*", cty.UnknownVal(cty.String), cty.DynamicVal)
-	if known {
+	// An audit must show what a variable could make of it.
+	if known && (!l.opts.Inspect || len(newExplainer(false).formula(b.scope, attr.Expr).variables) == 0) {
 		l.report.warnf(b.at("for_each"), "for_each is empty, so %q makes no gate", name)
 		return nil
 	}

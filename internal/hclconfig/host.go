@@ -24,7 +24,9 @@ func (l *loader) decodeHost(def *hcl.Block) *gate.Host {
 		return h
 	}
 	// The block holds only its provider's attributes; the others read as absent.
-	b := l.newScope().enter(def, sch)
+	s := l.newScope()
+	s.place = HostPlace(*h)
+	b := s.open(def, sch)
 	h.Packages = b.list("packages", packageName)
 	h.BootTimeout = b.duration("boot_timeout", gate.DefaultBootTimeout)
 	h.MaxLifetime = b.duration("max_lifetime", 0)

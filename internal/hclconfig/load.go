@@ -41,7 +41,10 @@ type File struct {
 	Path     string // absolute
 	Gates    []*gate.Gate
 	Hosts    []gate.Host
+	Reads    []string // the operator's files that it reads; absolute
 	Warnings Diagnostics
+
+	loader *loader
 }
 
 // loader holds the state of one [Load].
@@ -54,6 +57,7 @@ type loader struct {
 	varValues cty.Value
 	locals    map[string]*local
 	hosts     []*gate.Host
+	written   map[attribute]written
 }
 
 // Locate returns the gate file that a command's PATH names.
@@ -75,20 +79,21 @@ func Locate(path string) (string, error) {
 // back together, as [Diagnostics]. With a Revision, path is the file's own,
 // and absolute.
 func Load(path string, opts Options) (*File, error) {
-	l := &loader{opts: opts}
+	l := &loader{opts: opts, written: map[attribute]written{}}
 	name, raw, err := l.open(path)
 	if err != nil {
 		return nil, err
 	}
 	l.functions = l.files.functions()
-	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name))}
+	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name)), loader: l}
 	if body := l.report.parse(name, raw); body != nil {
 		l.decode(body, file)
 	}
 	if l.report.failed() {
 		return nil, l.report.diagnostics()
 	}
-	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(raw)), Reads: l.files.seal()}
+	file.Reads = l.files.seal()
+	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(raw)), Reads: file.Reads}
 	for _, g := range file.Gates {
 		g.Config = config
 	}
@@ -100,7 +105,10 @@ func Load(path string, opts Options) (*File, error) {
 func (l *loader) open(path string) (name string, raw []byte, err error) {
 	if tree := l.opts.Revision; tree != nil {
 		l.files = newFiles(tree, filepath.Dir(path))
-		raw, _, err = tree.Read(path)
+		raw, target, err := tree.Read(path)
+		if err == nil && target != path {
+			l.files.note(target)
+		}
 		return filepath.Base(path), raw, err
 	}
 	if name, err = Locate(path); err != nil {

@@ -42,9 +42,15 @@ func (r *reporter) parse(name string, raw []byte) hcl.Body {
 		return nil
 	}
 	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
-	for i, d := range diags {
-		if opener := templateOpener(src, d); opener != "" {
-			d.Detail = escapeHint(opener)
+	for i, d := range diags[:min(len(diags), maxDiagnostics)] {
+		opener, inTemplate := templateOpener(src, d)
+		if inTemplate {
+			d.Detail = escapeHint(string(opener.Bytes))
+			if opener.Range.Start.Line != d.Subject.Start.Line {
+				d.Context, d.Subject = nil, &opener.Range
+			}
+		}
+		if inTemplate || d.Summary == "Invalid multi-line string" {
 			diags = diags[:i+1] // the parser has lost its place in the string
 			break
 		}
@@ -78,24 +84,26 @@ func (r *reporter) shallow(name string, src []byte) bool {
 
 // templateOpener returns the "${" or "%{" that is open where a syntax error
 // is, if one is.
-func templateOpener(src []byte, d *hcl.Diagnostic) string {
+func templateOpener(src []byte, d *hcl.Diagnostic) (hclsyntax.Token, bool) {
 	if d.Subject == nil {
-		return ""
+		return hclsyntax.Token{}, false
 	}
-	tokens, _ := hclsyntax.LexConfig(src[:min(len(src), max(d.Subject.Start.Byte+1, d.Subject.End.Byte-1))], "", hcl.InitialPos)
-	var open []string
+	tokens, _ := hclsyntax.LexConfig(src[:min(len(src), max(d.Subject.Start.Byte+1, d.Subject.End.Byte-1))], d.Subject.Filename, hcl.InitialPos)
+	var open hclsyntax.Tokens
 	for _, t := range tokens {
 		switch {
+		case t.Type == hclsyntax.TokenTemplateInterp && bytes.HasPrefix(src[t.Range.End.Byte:], []byte("#")):
+			return t, true // a shell's ${#VAR}, whose end HCL took for a comment
 		case t.Type == hclsyntax.TokenTemplateInterp, t.Type == hclsyntax.TokenTemplateControl:
-			open = append(open, string(t.Bytes[:2]))
+			open = append(open, t)
 		case t.Type == hclsyntax.TokenTemplateSeqEnd && len(open) > 0 && t.Range.End.Byte <= d.Subject.Start.Byte:
 			open = open[:len(open)-1]
 		}
 	}
 	if len(open) == 0 {
-		return ""
+		return hclsyntax.Token{}, false
 	}
-	return open[0]
+	return open[0], true
 }
 
 func escapeHint(opener string) string {

@@ -14,6 +14,10 @@ import (
 type scope struct {
 	*loader
 	names map[string]cty.Value // besides var and local
+	// forEach is the expression that each comes from, where there is one.
+	forEach hcl.Expression
+	// place is the block being read.
+	place Place
 }
 
 func (l *loader) newScope() scope { return scope{loader: l} }

@@ -41,21 +41,22 @@ const (
 )
 
 var (
-	nameForm    = form(`[\w-]+`, "a valid name: use letters, digits, _ and -")
-	envName     = form(`[A-Za-z_]\w*`, "the name of an environment variable: use letters, digits and _, with no wildcard")
-	packageName = form(`[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=\d([\w.+:~-]*[\w+~])?)?`, `the name of a Debian package, such as "python3-venv"`)
-	toolName    = form(`\w[\w.+-]*`, `the name of a command on your PATH, such as "node"`)
-	userName    = form(`\w[\w.@-]*`, "a user name")
-	hostAlias   = form(`\w[\w.-]*`, "a host name, an IP address or an ssh_config alias; the user and the port have attributes of their own")
-	jumpHosts   = form(hopForm+`(,`+hopForm+`)*`, "a jump host: write [user@]host[:port]")
-	imageName   = form(`[A-Za-z0-9][\w.:/@+-]*`, "the name of an image")
-	cloudSlug   = form(`[A-Za-z0-9][\w.-]*`, "a name that the cloud would know")
-	labelKey    = form(`([a-z0-9][a-z0-9.-]*/)?`+labelForm, "a label's key: use up to 63 letters, digits, _, - and ., with a letter or digit at each end")
-	labelValue  = form(`(`+labelForm+`)?`, "a label's value: use up to 63 letters, digits, _, - and ., with a letter or digit at each end")
-	tagName     = form(`[\w:-]+`, "a tag: use letters, digits, _, - and :")
-	version     = form(`\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?`, `an exact version, such as "1.2.3"`)
-	modelName   = form(`[\w@][\w.:/@+\[\]-]*`, "the name of a model")
-	factKey     = form(`[^\s=]+`, "a key of a fingerprint")
+	nameForm       = form(`[\w-]+`, "a valid name: use letters, digits, _ and -")
+	envName        = form(`[A-Za-z_]\w*`, "the name of an environment variable: use letters, digits and _, with no wildcard")
+	packageName    = form(`[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=\d([\w.+:~-]*[\w+~])?)?`, `the name of a Debian package, such as "python3-venv"`)
+	toolName       = form(`\w[\w.+-]*`, `the name of a command on your PATH, such as "node"`)
+	userName       = form(`\w[\w.@-]*`, "a user name")
+	hostAlias      = form(`\w[\w.-]*`, "a host name, an IP address or an ssh_config alias; the user and the port have attributes of their own")
+	jumpHosts      = form(hopForm+`(,`+hopForm+`)*`, "a jump host: write [user@]host[:port]")
+	imageName      = form(`[A-Za-z0-9][\w.:/@+-]*`, "the name of an image")
+	cloudSlug      = form(`[A-Za-z0-9][\w.-]*`, "a name that the cloud would know")
+	labelKey       = form(`([a-z0-9][a-z0-9.-]*/)?`+labelForm, "a label's key: use up to 63 letters, digits, _, - and ., with a letter or digit at each end")
+	labelValue     = form(`(`+labelForm+`)?`, "a label's value: use up to 63 letters, digits, _, - and ., with a letter or digit at each end")
+	tagName        = form(`[\w:-]+`, "a tag: use letters, digits, _, - and :")
+	version        = form(`\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?`, `an exact version, such as "1.2.3"`)
+	modelName      = form(`[\w@][\w.:/@+\[\]-]*`, "the name of a model")
+	keyFingerprint = form(`SHA256:[A-Za-z0-9+/]{43}`, "the fingerprint of a key")
+	factKey        = form(`[^\s=]+`, "a key of a fingerprint")
 )
 
 func validName(s string) error {
@@ -118,8 +119,8 @@ func cidr(s string) error {
 }
 
 func hostKey(s string) error {
-	if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(s)); err != nil {
-		return errors.New(`it is not a public key, such as "ssh-ed25519 AAAA…"`)
+	if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(s)); err != nil && keyFingerprint(s) != nil {
+		return errors.New(`it is not a public key, such as "ssh-ed25519 AAAA…", or its fingerprint, "SHA256:…"`)
 	}
 	return nil
 }

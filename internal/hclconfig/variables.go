@@ -20,6 +20,8 @@ type variable struct {
 	name        string
 	block       *block
 	validations []*block
+	description string
+	fallback    string // the default, as HCL
 	typ         cty.Type
 	defaults    *typeexpr.Defaults
 	value       cty.Value
@@ -58,7 +60,7 @@ func (l *loader) declareVariables(defs hcl.Blocks) {
 }
 
 func (l *loader) declareVariable(def *hcl.Block) *variable {
-	b := l.newScope().enter(def, variableSchema())
+	b := l.newScope().open(def, variableSchema())
 	v := &variable{name: def.Labels[0], block: b, typ: cty.DynamicPseudoType}
 	if a, ok := b.content.Attributes["type"]; ok {
 		if typ, defaults, diags := typeexpr.TypeConstraintWithDefaults(a.Expr); l.report.add(diags) {
@@ -67,10 +69,11 @@ func (l *loader) declareVariable(def *hcl.Block) *variable {
 	}
 	v.value = cty.UnknownVal(v.typ.WithoutOptionalAttributesDeep())
 	if a, ok := b.content.Attributes["description"]; ok {
-		b.text(l.constant(a.Expr), a.Expr.Range(), "description", anyText)
+		v.description, _ = b.text(l.constant(a.Expr), a.Expr.Range(), "description", anyText)
 	}
 	if a, ok := b.content.Attributes["default"]; ok {
 		v.assign(l.constant(a.Expr), "the default", a.Expr.Range())
+		v.fallback = literal(v.value)
 	}
 	for _, def := range b.blocks("validation") {
 		v.validations = append(v.validations, b.enter(def, b.schema.child("validation")))

@@ -85,7 +85,7 @@ func (t *workTree) resolve(path string) (string, error) {
 func (t *workTree) notIgnored(path string) error {
 	for t.git && !t.listed[path] && path != t.root {
 		repo, _ := RepositoryRoot(filepath.Dir(path))
-		_, err := Git(repo, nil, "check-ignore", "-q", "--", "."+strings.TrimPrefix(path, strings.TrimSuffix(repo, "/")))
+		_, err := Git(repo, "check-ignore", "-q", "--", "."+strings.TrimPrefix(path, strings.TrimSuffix(repo, "/")))
 		if err == nil {
 			return errors.New("git ignores it, so it may be private")
 		}
@@ -107,7 +107,7 @@ func (t *workTree) List(dir string) ([]string, error) {
 		if err := t.notIgnored(dir); err != nil {
 			return nil, err
 		}
-		out, err := Git(dir, nil, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+		out, err := Git(dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 		if err != nil {
 			return nil, err
 		}
@@ -132,9 +132,9 @@ func (t *workTree) List(dir string) ([]string, error) {
 
 // Git runs a git command that only reads, on the repository at dir whatever
 // the environment says, as it does inside a hook.
-func Git(dir string, stdin io.Reader, args ...string) ([]byte, error) {
+func Git(dir string, args ...string) ([]byte, error) {
 	cmd := exec.Command("git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir, cmd.Stdin = dir, stdin
+	cmd.Dir = dir
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, name) || strings.HasSuffix(name, "_PATHSPECS")

@@ -1,0 +1,198 @@
+# Every attribute of the language. After each: a value that widens it, or
+# "harmless" and a value that does not.
+
+variable "v" {
+  description = "a"    # harmless "b"
+  type        = string # any
+  default     = "a"    # harmless "b"
+  validation {
+    condition     = var.v != "x" # var.v != "y"
+    error_message = "a"          # harmless "b"
+  }
+}
+
+host "local" "here" {
+  packages     = ["jq"] # ["jq", "gcc"]
+  boot_timeout = "5m"   # "6m"
+  max_lifetime = "2h"   # null
+  shared       = false  # true
+  tools        = ["go"] # ["node"]
+}
+
+host "ssh" "far" {
+  packages         = []          # ["gcc"]
+  boot_timeout     = "5m"        # null
+  max_lifetime     = "2h"        # "2h1s"
+  shared           = false       # true
+  address          = "a.example" # "b.example"
+  port             = 22          # 23
+  user             = "ci"        # "root"
+  identity_file    = "a"         # "b"
+  known_hosts_file = "a"         # null
+  jump             = null        # "edge"
+
+  host_key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f" # null
+}
+
+host "docker" "box" {
+  packages     = []         # ["gcc"]
+  boot_timeout = "5m"       # "1h"
+  max_lifetime = "2h"       # "3h"
+  shared       = false      # true
+  image        = "a"        # "b"
+  prepare      = ["a", "b"] # ["b", "a"]
+}
+
+host "hetzner" "vm" {
+  packages     = []                 # ["gcc"]
+  boot_timeout = "5m"               # "1h"
+  max_lifetime = "2h"               # "3h"
+  shared       = false              # true
+  server_type  = "a"                # ["a", "b"]
+  image        = "a"                # "b"
+  location     = "a"                # null
+  prepare      = []                 # ["a"]
+  ssh_from     = ["203.0.113.0/25"] # ["203.0.113.0/24"]
+  labels       = { a = "a" }        # { a = "b" }
+}
+
+host "digitalocean" "vm" {
+  packages     = []                 # ["gcc"]
+  boot_timeout = "5m"               # "1h"
+  max_lifetime = "2h"               # "3h"
+  shared       = false              # true
+  size         = "a"                # "b"
+  image        = "a"                # "b"
+  region       = "a"                # ["a", "b"]
+  prepare      = ["a"]              # []
+  ssh_from     = ["203.0.113.0/24"] # null
+  tags         = ["a"]              # []
+}
+
+gate "agent" {
+  for_each = { a = 1 }       # { a = 1, b = 2 }
+  host     = host.hetzner.vm # host.local.here
+  task     = "a"             # harmless "b"
+
+  source {
+    repo    = null      # "https://git.example/a"
+    sha     = "a"       # "b"
+    dir     = "a"       # "b"
+    exclude = ["*.key"] # ["a.key"]
+    keep    = ["a.pem"] # ["*.pem"]
+  }
+  env {
+    allow = ["A"]       # ["A", "B"]
+    set   = { C = "a" } # { C = "b" }
+  }
+  limits {
+    wall_clock      = "1h" # "61m"
+    steps           = 9    # 10
+    tokens          = 9    # null
+    command_timeout = "1m" # "2m"
+  }
+  network {
+    setup = ["a.example"]     # ["*.example"]
+    agent = []                # ["a.example"]
+    check = ["a.example:443"] # ["a.example"]
+  }
+  setup "a" {
+    run     = "a"  # "b"
+    timeout = "1m" # "2m"
+    secrets = []   # ["S"]
+  }
+  model {
+    api            = "openai"            # "gemini"
+    name           = "a"                 # "b"
+    base_url       = "https://a.example" # "https://b.example"
+    key_env        = ""                  # "K"
+    second_opinion = false               # true
+  }
+  agent {
+    preset  = "opencode" # "codex"
+    version = "1.0.0"    # null
+    args    = []         # ["--x"]
+    secrets = ["S"]      # ["T"]
+  }
+  check "a" {
+    run        = "a"   # "b"
+    timeout    = "30s" # null
+    secrets    = []    # ["S"]
+    red_before = true  # false
+    junit      = "a"   # null
+    repeat     = 2     # 1
+  }
+  check "b" {
+    run          = "a"        # "b"
+    when_changed = ["a", "b"] # ["a"]
+    frozen       = null       # "slow"
+  }
+  policy {
+    allowed_paths       = ["src", "!src/gen"] # ["src"]
+    forbidden_paths     = ["a"]               # ["a", "!a"]
+    require_change      = true                # false
+    require_trace       = true                # false
+    identity_files      = null                # ["*.pem"]
+    banned_commands     = null                # ["ssh-add", "curl"]
+    allow_servers       = false               # true
+    allow_sandbox_paths = false               # true
+    ignore_paths        = null                # [".venv/"]
+  }
+  fingerprint {
+    baseline     = "a"  # "b"
+    require      = null # ["arch", "python", "node", "uname"]
+    env_template = "b"  # null
+  }
+  assert "a" {
+    condition     = trace.steps < 5 # trace.steps < 6
+    error_message = "a"             # harmless "b"
+  }
+}
+
+gate "script" {
+  host = host.docker.box # host.ssh.far
+  task = "a"             # harmless "b"
+  limits {
+    wall_clock = "1m" # "2m"
+  }
+  agent {
+    run = "a" # "b"
+  }
+  check "a" {
+    run = "a" # "b"
+  }
+  policy {
+    allowed_paths = ["a"] # ["**"]
+  }
+}
+
+gate "branch" {
+  host      = host.docker.box # host.ssh.far
+  task_file = null            # "gate.hcl"
+  limits {
+    wall_clock = "1m" # "2m"
+  }
+  patch {
+    ref = "a" # "b"
+  }
+  check "a" {
+    run      = "a"   # "b"
+    red_with = ["a"] # ["a", "b"]
+  }
+}
+
+gate "diff" {
+  host = host.docker.box # host.ssh.far
+  limits {
+    wall_clock = "1m" # "2m"
+  }
+  patch {
+    file = "a" # "b"
+  }
+  check "a" {
+    run = "a" # "b"
+  }
+  policy {
+    allowed_paths = ["a"] # null
+  }
+}
