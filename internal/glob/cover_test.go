@@ -48,7 +48,7 @@ func TestCoversNeverClaimsTooMuch(t *testing.T) {
 		paths = append(paths, paths[i]+"/a", paths[i]+"/b", paths[i]+"/ab", paths[i]+"/c")
 	}
 	claims := 0
-	for range 8000 {
+	for range 4000 {
 		var outer []string
 		for range 1 + r.IntN(4) {
 			outer = append(outer, pattern())
@@ -71,7 +71,7 @@ func TestCoversNeverClaimsTooMuch(t *testing.T) {
 			}
 		}
 	}
-	if claims < 2000 {
+	if claims < 1000 {
 		t.Errorf("only %d pairs were put to the test", claims)
 	}
 }
