@@ -80,6 +80,16 @@ func TestDocker(t *testing.T) {
 		}
 	})
 
+	t.Run("conformance", func(t *testing.T) {
+		conform(t, target{
+			Provider: gate.Docker, Isolation: gate.Container, Env: []string{"DOCKER_HOST=" + e.Host},
+			Block: func(name string, lines ...string) string {
+				return fmt.Sprintf("host \"docker\" %q {\nimage = %q\n%s\n}\n", name, engine.Image, strings.Join(lines, "\n"))
+			},
+			Left: func(p *project) []string { return e.Containers(p.t) },
+		})
+	})
+
 	t.Run("the example passes", func(t *testing.T) {
 		example, err := os.ReadFile(filepath.Join(testkit.ModuleRoot(t), "examples/docker/gate.hcl"))
 		if err != nil {
