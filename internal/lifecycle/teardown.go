@@ -84,6 +84,9 @@ func (s *site) tidy() gate.Teardown {
 	}
 	folder := path.Join(scratch.Parent(s.tempDir()), scratch.Name(scratch.Host, s.id()))
 	action := gate.Action{What: "end runner", OK: true, Detail: "the runner is gone, with its view, its user and " + folder}
+	if err != nil {
+		action.Detail += fmt.Sprintf("; it did not report its own clean-up: %v", err)
+	}
 	if err := s.evict(); err != nil {
 		action.OK, action.Detail = false, err.Error()
 		t.Left = []gate.Left{{

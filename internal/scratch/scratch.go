@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -43,6 +44,8 @@ type Dir struct {
 	name   string
 	parent *os.Root
 	lock   *os.File
+
+	leaving atomic.Bool // the owner is removing the lease itself
 }
 
 // Make creates and locks a new folder.
@@ -98,6 +101,7 @@ func lock(parent *os.Root, name string, flags int) (*os.File, error) {
 
 // Remove deletes the folder and all in it.
 func (d *Dir) Remove() error {
+	d.leaving.Store(true)
 	defer d.lock.Close()
 	return d.parent.RemoveAll(d.name)
 }
@@ -105,7 +109,7 @@ func (d *Dir) Remove() error {
 // Evicted reports whether someone has asked the folder's owner to leave.
 func (d *Dir) Evicted() bool {
 	_, err := d.parent.Lstat(filepath.Join(d.name, lease))
-	return errors.Is(err, fs.ErrNotExist)
+	return errors.Is(err, fs.ErrNotExist) && !d.leaving.Load()
 }
 
 // Sweep removes the folders of d's kind, beside it, whose owners are dead.

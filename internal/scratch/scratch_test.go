@@ -88,3 +88,13 @@ func TestEvictWaitsForTheOwner(t *testing.T) {
 		t.Error("the folder is still there")
 	}
 }
+
+func TestRemovingOnesOwnFolderIsNoEviction(t *testing.T) {
+	d, err := Make(t.TempDir(), Host, "own")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := d.Remove(); err != nil || d.Evicted() {
+		t.Errorf("evicted: %v, error: %v", d.Evicted(), err)
+	}
+}
