@@ -75,6 +75,9 @@ func (r *Room) Apply(ctx context.Context, path string) error {
 	}
 	var said bytes.Buffer
 	reply, err := r.client.do(ctx, wire.Request{Apply: &wire.Apply{Room: r.id, Patch: name}}, outputTo(&said))
+	if err == nil && ctx.Err() != nil { // git was killed, which is no fault of the patch
+		return ctx.Err()
+	}
 	if err == nil && reply.Exit.Code != 0 {
 		return gate.Reasonf(gate.PatchRejected, "the patch does not apply: %.2000s", bytes.TrimSpace(said.Bytes()))
 	}
