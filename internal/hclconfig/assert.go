@@ -194,6 +194,9 @@ func checkValue(f *gate.Facts, name string, withOutput bool) (cty.Value, error) 
 		if output, err = fs.ReadFile(f.Evidence, result.Log); err != nil {
 			return cty.NilVal, fmt.Errorf("cannot read the output of check %q: %w", name, err)
 		}
+		if len(output) >= gate.MaxLog { // "it printed no warning" must not hold of the tail alone
+			return cty.NilVal, fmt.Errorf("the output of check %q was cut at %d MiB", name, gate.MaxLog>>20)
+		}
 	}
 	return cty.ObjectVal(map[string]cty.Value{
 		"passed":    cty.BoolVal(result.Outcome == gate.CheckPassed),

@@ -73,6 +73,7 @@ func (r *Recorder) Tokens(total int) {
 // error is from writing the trace. Nothing is recorded afterwards.
 //
 // The commands, which may be large, are kept only for a gate with assertions.
+// They alone are not masked, so that a mask cannot hide one from a condition.
 func (r *Recorder) Finish() (gate.TraceFacts, error) {
 	r.locked(func() {
 		r.endLine(true)
@@ -118,9 +119,7 @@ func (r *Recorder) record(w *witness, step gate.TraceStep) (allowed bool) {
 		r.banned(fmt.Sprintf("step %d", w.steps), step.Banned, strings.Join(commands, "; ")+step.Text)
 	}
 	if len(r.gate.Asserts) > 0 {
-		for _, command := range commands {
-			r.facts.Commands = append(r.facts.Commands, r.mask.String(command))
-		}
+		r.facts.Commands = append(r.facts.Commands, commands...)
 	}
 	r.write(step)
 	if w.steps > limit {

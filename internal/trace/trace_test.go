@@ -182,9 +182,12 @@ func TestSecretsAreMaskedAndTheLineStaysJSON(t *testing.T) {
 	f.Model(gate.TraceStep{Args: json.RawMessage(`{"cut 123456`), Text: "123456"})
 	facts, steps := f.finish(t)
 	for _, leak := range []string{"cr3t", "x123", "3456", "v3ry", "nnnn"} {
-		if all := fmt.Sprint(facts) + f.out.String(); strings.Contains(all, leak) {
+		if all := fmt.Sprint(facts.Problem, facts.Banned) + f.out.String(); strings.Contains(all, leak) {
 			t.Errorf("%s is in %s", leak, all)
 		}
+	}
+	if !strings.Contains(facts.Commands[0], secrets[0]) {
+		t.Errorf("assertions would judge %q", facts.Commands[0])
 	}
 	if got := string(steps[0].Args); got != `{"command":"echo ***; ssh-add"}` || len(steps) != 6 {
 		t.Errorf("got %s in %d lines", got, len(steps))
