@@ -31,6 +31,9 @@ func (j *job) prove(r room) error {
 			return err
 		}
 		result, reason := policy.JudgeCheck(c, j.red[c.Name], attempts)
+		if reason == nil && c.RedBefore && policy.RedSawItAll(c, j.facts.Patch.Paths) {
+			result, reason = policy.Unexplained(result)
+		}
 		result.Detail = j.mask.String(result.Detail)
 		j.result.Checks[i] = result
 		if reason != nil {

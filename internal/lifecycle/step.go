@@ -133,7 +133,8 @@ func (j *job) attempts(r room, kind gate.Kind, c gate.Check) (attempts []policy.
 		if err != nil {
 			return attempts, err
 		}
-		attempt := policy.Attempt{Step: step, Report: []byte(j.mask.String(string(exit.Report)))}
+		// Masking could break the XML, so what is said of the report is masked instead.
+		attempt := policy.Attempt{Step: step, Report: exit.Report}
 		if exit.ReportMissing {
 			attempt.ReportErr = fs.ErrNotExist
 		} else if exit.ReportProblem != "" {

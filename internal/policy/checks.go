@@ -121,6 +121,21 @@ func JudgeCheck(c gate.Check, red, green []Attempt) (gate.CheckResult, *gate.Rea
 	return result, nil
 }
 
+// RedSawItAll reports whether a check's red run already had the whole change.
+func RedSawItAll(c gate.Check, changed []string) bool {
+	with := glob.New(c.RedWith)
+	return !slices.ContainsFunc(changed, func(path string) bool { return !with.Admits(path) })
+}
+
+// Unexplained takes back the pass of a check that was red on the very same files.
+func Unexplained(result gate.CheckResult) (gate.CheckResult, *gate.Reason) {
+	result.Outcome, result.Detail = gate.CheckFlaky, "it went from red to green on the very same files"
+	return result, &gate.Reason{
+		Code: gate.Flaky, Message: fmt.Sprintf("check %q is flaky: %s", result.Name, result.Detail), Log: result.Log,
+		Hint: "the change is empty, or red_with covers all of it: look for what else the check depends on, such as time or its folder",
+	}
+}
+
 // fault says why one run in the proof room failed, or "" if it passed.
 func fault(c gate.Check, before []report, a Attempt) (why, hint string) {
 	switch {
@@ -143,7 +158,7 @@ func fault(c gate.Check, before []report, a Attempt) (why, hint string) {
 	}
 	r, err := parseReport(a.Report)
 	if err != nil {
-		return fmt.Sprintf("%s is not a JUnit report: %.300s", c.JUnit, err), ""
+		return fmt.Sprintf("%s is not a JUnit report: %v", c.JUnit, err), ""
 	}
 	if failed := r.failed(); len(failed) > 0 {
 		return fmt.Sprintf("it exited 0, but %s holds failures in %s", c.JUnit, some(failed)), ""

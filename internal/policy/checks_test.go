@@ -153,6 +153,7 @@ func TestJUnit(t *testing.T) {
 		{"", suite("a") + suite("!b"), `failures in "c.b"`},
 		{"", `<testsuite><testcase name="a"><system-out><![CDATA[<failure/>]]></system-out></testcase></testsuite>`, ""},
 		{"", "", "not a JUnit report"},
+		{"", suite("!" + strings.Repeat("x", 2000)), "a name of 2002 bytes"},
 		{"", "ok", "not a JUnit report"},
 		{"", `<html>` + suite("a") + `</html>`, "not a JUnit report"},
 		{"", strings.Repeat("<testsuite>", 1e5), "nested too deeply"},

@@ -79,7 +79,9 @@ func parseReport(data []byte) (report, error) {
 		case errors.Is(err, io.EOF):
 			return r, errors.New("it holds no XML element")
 		case err != nil:
-			return r, err
+			// The decoder's own message quotes the report, and could quote part of a secret.
+			line, column := dec.InputPos()
+			return r, fmt.Errorf("its XML is malformed, cut short or in an unknown encoding, at line %d, column %d", line, column)
 		}
 		switch e := token.(type) {
 		case xml.EndElement:
@@ -94,7 +96,7 @@ func parseReport(data []byte) (report, error) {
 				rooted, in.suite = true, inAnyRoom(attr(e, "name"))
 				r.faulty = r.faulty || positive(attr(e, "failures")) || positive(attr(e, "errors"))
 			case len(open) == 1:
-				return r, fmt.Errorf("it starts with <%s>, not <testsuites> or <testsuite>", kind)
+				return r, errors.New("it does not start with <testsuites> or <testsuite>")
 			case kind == "testcase":
 				in.test = len(r.tests)
 				r.tests = append(r.tests, newTest(in.suite, e))

@@ -162,7 +162,10 @@ const listed = 10
 func some(names []string) string {
 	quoted := slices.Clone(names)
 	for i, name := range quoted[:min(listed, len(quoted))] {
-		quoted[i] = fmt.Sprintf("%.300q", name)
+		quoted[i] = strconv.Quote(name)
+		if len(name) > 1000 { // not cut, since masking would miss half a secret
+			quoted[i] = fmt.Sprintf("a name of %d bytes", len(name))
+		}
 	}
 	return list(quoted)
 }
