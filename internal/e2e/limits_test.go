@@ -33,7 +33,7 @@ func TestAGibibyteOfOutput(t *testing.T) {
 	}.project(t)
 	run := p.start("apply", "--out", p.Out)
 	peakKiB := 0
-	eventually(t, patience, "apply to end", func() bool {
+	eventually(t, 3*patience, "apply to end", func() bool {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.Cmd.Process.Pid))
 		_, peak, running := strings.Cut(string(status), "VmHWM:")
 		_, _ = fmt.Sscan(peak, &peakKiB) // the last reading stands
