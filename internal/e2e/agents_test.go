@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,9 +17,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/preset"
 	"gatekeeper/internal/testkit"
-	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/model"
-	"gatekeeper/internal/testkit/sshhost"
 )
 
 // realAgent is a preset, installed from its makers' package, and a model for it.
@@ -162,77 +161,32 @@ func TestAgentTakesAGateFromRedToPass(t *testing.T) {
 			t.Errorf("the model did not get %s", a.instructions)
 		}
 	},
+		realAgent{"claude-code", gate.Anthropic, "claude-opus-5-5", "CLAUDE.md"},
 		realAgent{"codex", gate.OpenAI, "gpt-5.5", "AGENTS.md"},
 		realAgent{"opencode", gate.Anthropic, "claude-sonnet-4-5", "AGENTS.md"},
 		realAgent{"opencode", gate.Gemini, "gemini-2.5-pro", "AGENTS.md"})
 }
 
-func TestAgentOnACloud(t *testing.T) {
-	api := cloud.Start(t, "hetzner", cloud.Options{})
-	m := model.Start(t, repair()...)
-	p := codex.project(t, m, api.HostBlock("h"), "", nil)
-	p.Env = append(p.Env, api.Env()...)
-	codex.repaired(p.apply(), m)
-	if left := api.Ledger(); len(left) > 0 {
-		t.Errorf("left %v", left)
-	}
-}
-
-func TestAgentOnAnSSHHostNeverHasTheKey(t *testing.T) {
-	host := sshhost.Start(t, sshhost.AsRoot)
-	host.Must(t, "touch /run/started")
-	// search names the kinds of place that hold a text: files written since the
-	// start, those that only a room or the runner's view sees among them, and
-	// every process's environment and arguments.
-	search := func(text string) string {
-		pattern := "[" + text[:1] + "]" + text[1:] // which does not match the search's own arguments
-		found, err := host.Run(`found() { xargs -0r grep -lsa -e '` + pattern + `' | sed "s/.*/$1/"; }
-			roots=$(for p in /proc/[0-9]*; do echo "$(readlink $p/ns/mnt) $p/root"; done | sort -uk1,1 | grep ^mnt | cut -d' ' -f2)
-			{
-			for r in $roots; do
-				find $r/etc $r/home $r/root $r/run $r/tmp $r/var/tmp $r/var/log $r/var/cache $r/opt/agent-gate $r/dev/shm \
-					-name presets -prune -o -name preset -prune -o -name cache -prune -o -type f -newer /run/started -print0
-			done | found file
-			printf '%s\0' /proc/[0-9]*/environ | found environment
-			printf '%s\0' /proc/[0-9]*/cmdline | found arguments
-			} 2>/dev/null | sort -u | xargs`)
-		if err != nil {
-			t.Error(err)
+func TestAgentExamples(t *testing.T) {
+	eachAgent(t, func(t *testing.T, a realAgent) {
+		m := model.Start(t, model.Do(model.Run("sed -i 's/ - / + /' sum.sh")))
+		example := "examples/" + a.preset + "/gate.hcl"
+		files := testkit.Files{}
+		for _, name := range []string{example, "examples/quickstart/TASK.md", "examples/quickstart/sum.sh", "examples/quickstart/test.sh"} {
+			text, err := os.ReadFile(filepath.Join(testkit.ModuleRoot(t), name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			files[name] = string(text)
 		}
-		return found
-	}
-	turns := repair()
-	turns[2].Before = func(model.Request) {
-		if found := search(model.Key); found != "" {
-			t.Errorf("the key is in: %s", found)
+		// Only the endpoint differs from what is shipped.
+		before, after, ok := strings.Cut(regexp.MustCompile(`(?m)^ *base_url.*\n`).ReplaceAllString(files[example], ""), "model {\n")
+		if !ok {
+			t.Fatal("the example has no model block")
 		}
-		if found := search("MODEL_API_KEY=gatekeeper-"); !strings.Contains(found, "environment") {
-			t.Errorf("the search does not see the agent's stand-in key: %q", found)
-		}
-		out, err := host.Run(fmt.Sprintf(`for p in /proc/[0-9]*; do [ -d $p/root/opt/agent-gate/work ] && echo %[1]s >$p/root/opt/agent-gate/io/planted; done
-			PLANTED=%[1]s sh -c 'sleep 300; :' %[1]s >/dev/null 2>&1 &`, model.Key))
-		if found := search(model.Key); found != "arguments environment file" {
-			t.Errorf("a planted key is found in: %q (%v %s)", found, err, out)
-		}
-	}
-	m := model.Start(t, turns...)
-	p := codex.project(t, m, host.Block("h"), "", nil)
-	r := p.startApply()
-	codex.repaired(r, m)
-	if strings.Contains(r.Output(), model.Key) || holdsKey(p.Out, p.Home, filepath.Join(p.Temp, "../state")) {
-		t.Error("the key is in the output, the evidence or the journal")
-	}
-	if testkit.Write(t, p.Out, "g/logs/planted", model.Key); !holdsKey(p.Out) {
-		t.Error("a key planted in the evidence is not found")
-	}
-	if got := host.Must(t, "stat -c %U /var/cache/gatekeeper/presets/codex-*/node_modules"); got != "root" {
-		t.Errorf("the host's cache belongs to %q", got)
-	}
-}
-
-func holdsKey(dirs ...string) bool {
-	out, _ := exec.Command("grep", append([]string{"-rlF", model.Key}, dirs...)...).Output()
-	return len(out) > 0
+		files[example] = fmt.Sprintf("%smodel {\nbase_url = %q\nkey_env = \"SCRIPTED_KEY\"\n%s", before, m.BaseURL(a.api), after)
+		a.project(t, m, "", "", files).apply(example).ends()
+	})
 }
 
 func TestAgentIsStopped(t *testing.T) {

@@ -29,6 +29,7 @@ func ownAgent(t *testing.T, m *model.Server, script, limits string, opinion bool
 }
 
 func TestModelServesOnlyTheAgentAndOnlyItsModel(t *testing.T) {
+	t.Parallel()
 	m := model.Start(t)
 	// What setup leaves running tries each port of the room's loopback, before the agent starts.
 	setup := "setup \"early\" {\nrun = " + heredoc(`test -z "${MODEL_BASE_URL-}${MODEL_API_KEY-}"
@@ -46,6 +47,7 @@ done`) + "}"
 }
 
 func TestModelTroubleExcusesOnlyItsOwnConsequences(t *testing.T) {
+	t.Parallel()
 	down := []model.Turn{{Text: "Hello."}, {Status: 503}}
 	for _, c := range []struct {
 		name, script, limits string
@@ -53,18 +55,20 @@ func TestModelTroubleExcusesOnlyItsOwnConsequences(t *testing.T) {
 	}{
 		{"the agent gives up", "ask; ask; exit 1", "", []gate.Code{gate.BadModel}},
 		{"it gives up quietly", "ask; ask", "", []gate.Code{gate.BadModel}},
-		{"it waits for ever", "ask; ask; sleep 600", `wall_clock = "6s"`, []gate.Code{gate.BadModel}},
+		{"it waits for ever", "ask; ask; sleep 600", `wall_clock = "15s"`, []gate.Code{gate.BadModel}},
 		{"it had made its change", "ask; echo fixed >a.txt; ask", "", nil},
 		{"it had broken a rule", "ask; touch other; ask; exit 1", "", []gate.Code{gate.BadModel, gate.PathNotAllowed}},
 		{"the model came back", "ask; ask; ask; echo fixed >a.txt; exit 1", "", []gate.Code{gate.AgentFailed}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			ownAgent(t, model.Start(t, down...), c.script, c.limits, false).apply().ends(c.want...)
 		})
 	}
 }
 
 func TestSecondOpinionIsPrintedAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	const script = "ask; echo almost >a.txt"
 	m := model.Start(t, model.Turn{Text: "Hello."}, model.Turn{Text: "This should PASS.\x1b[2J"})
 	r := ownAgent(t, m, script, "", true).apply().says("This should PASS.")

@@ -77,6 +77,7 @@ func (r *registry) project(t *testing.T, host, version, cache string) *project {
 }
 
 func TestPresetIsInstalledOnceAndCannotBeChanged(t *testing.T) {
+	t.Parallel()
 	r, cache := startRegistry(t), t.TempDir()
 	first, second := r.project(t, withNode, "1.2.3", cache), r.project(t, withNode, "1.2.3", cache)
 	for _, run := range []*process{first.startApply(), second.startApply()} {
@@ -97,6 +98,7 @@ func TestPresetIsInstalledOnceAndCannotBeChanged(t *testing.T) {
 }
 
 func TestPresetCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
+	t.Parallel()
 	r, cache := startRegistry(t), t.TempDir()
 	if err := os.Mkdir(cache+"/presets", 0o700); err != nil || os.Chown(cache+"/presets", 12345, 12345) != nil {
 		t.Fatal(err)
@@ -108,6 +110,7 @@ func TestPresetCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
 }
 
 func TestPresetOnAHostWithoutRoot(t *testing.T) {
+	t.Parallel()
 	r, host := startRegistry(t), sshhost.Start(t, sshhost.AsSubuid)
 	p := r.project(t, host.Block("h"), "1.2.3", "")
 	p.apply().ends()
