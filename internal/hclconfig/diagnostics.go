@@ -128,6 +128,9 @@ func choose(name string, known []string) string {
 	const shown = 12
 	best, distance := "", 3
 	for _, k := range known {
+		if max(len(name), len(k))-min(len(name), len(k)) >= distance {
+			continue
+		}
 		if d := levenshtein.Distance(strings.ToLower(name), strings.ToLower(k), nil); d < distance {
 			best, distance = k, d
 		}

@@ -21,7 +21,7 @@ type formula struct {
 // that a variable counts also in a branch that its present value does not take.
 type explainer struct {
 	// withValues makes a formula hold the values of the variables that have
-	// one, for when there is no result in which they would show.
+	// one, for when they might not show in the result.
 	withValues bool
 	locals     map[string]formula
 }

@@ -61,7 +61,7 @@ func (d gateDecoder) limits() {
 	d.gate.Limits = gate.Limits{
 		WallClock:      b.duration("wall_clock", 0),
 		Steps:          b.count("steps", gate.DefaultSteps, math.MaxInt32),
-		Tokens:         b.count("tokens", 0, math.MaxInt32),
+		Tokens:         b.count("tokens", 0, math.MaxInt),
 		CommandTimeout: b.duration("command_timeout", gate.DefaultCommandTimeout),
 	}
 	if h := d.gate.Host; h.MaxLifetime != 0 && h.MaxLifetime < d.gate.Limits.WallClock {

@@ -42,7 +42,7 @@ func TestMistakes(t *testing.T) {
 		{strings.Replace(inGate(""), `"1m"`, `null`, 1), "limits needs wall_clock"},
 		{strings.Replace(inGate(""), `wall_clock`, `wallclock`, 1), `Did you mean "wall_clock"`},
 		{inGate("") + strings.Replace(inGate(""), `"g"`, `"G"`, 1), "already declared on line 1"},
-		{inGate("env {}\nenv {}"), "already has a env block"},
+		{inGate("env {}\nenv {}"), "already has its env block"},
 		{inGate("steps = 1"), "belongs in: limits"},
 		{run("echo ${HOME}"), "write $${HOME}"},
 		{run("echo ${A:-b}"), "write $${VAR}"},
@@ -142,6 +142,15 @@ gate.hcl:3:21: error: there is no variable "x"
    3 |   check "é" { run = var.x }
      |                     ^^^^^
 hint: none is declared`)
+}
+
+func TestInvisibleCharactersAreNamed(t *testing.T) {
+	for want, src := range map[string]string{
+		"U+00A0": strings.Replace(inGate(""), " ", "\u00a0", 1), "bare carriage return": strings.ReplaceAll(inGate(""), "\n", "\r"),
+	} {
+		_, err := tryLoad(t, src, hclconfig.Options{})
+		wantError(t, err, want)
+	}
 }
 
 func TestSizeLimit(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 
 	"gatekeeper/internal/gate"
 )
@@ -70,6 +69,12 @@ func (f *File) Origin(place Place, name string) Origin {
 	}
 	e := newExplainer(!w.known)
 	formula := e.formula(w.scope, w.expr)
+	if len(formula.variables) > 1 {
+		// Setting one of them can bring out another's value, which the present
+		// result may not show.
+		e = newExplainer(true)
+		formula = e.formula(w.scope, w.expr)
+	}
 	origin := Origin{Variables: formula.variables, Unknown: !w.known, Formula: formula.text}
 	if len(origin.Variables) > 0 {
 		e.split(w.scope, w.expr, &origin, map[string]bool{})
@@ -82,7 +87,10 @@ func (f *File) Variables() []Variable {
 	var out []Variable
 	for _, name := range slices.Sorted(maps.Keys(f.loader.variables)) {
 		v := f.loader.variables[name]
-		described := Variable{Name: name, Description: v.description, Type: typeexpr.TypeString(v.typ), Default: v.fallback}
+		described := Variable{Name: name, Description: v.description, Type: "any", Default: v.fallback}
+		if a, ok := v.block.content.Attributes["type"]; ok { // as written, for the defaults of optional attributes
+			described.Type = newExplainer(false).formula(v.block.scope, a.Expr).text
+		}
 		for _, b := range v.validations {
 			described.Conditions = append(described.Conditions, newExplainer(false).formula(b.scope, b.content.Attributes["condition"].Expr).text)
 			if message := b.str("error_message", anyText); message != "" {

@@ -2,7 +2,9 @@ package hclconfig
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
@@ -43,6 +45,9 @@ func (r *reporter) parse(name string, raw []byte) hcl.Body {
 	}
 	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
 	for i, d := range diags[:min(len(diags), maxDiagnostics)] {
+		if d.Summary == "Invalid character" {
+			nameInvisible(src, d)
+		}
 		opener, inTemplate := templateOpener(src, d)
 		if inTemplate {
 			d.Detail = escapeHint(string(opener.Bytes))
@@ -59,6 +64,16 @@ func (r *reporter) parse(name string, raw []byte) hcl.Body {
 		return nil
 	}
 	return file.Body
+}
+
+// nameInvisible says which character it is that cannot be seen in the source.
+func nameInvisible(src []byte, d *hcl.Diagnostic) {
+	switch c, _ := utf8.DecodeRune(src[d.Subject.Start.Byte:]); {
+	case c == '\r':
+		d.Detail = "a line ends in a bare carriage return: save the file with LF or CRLF line ends"
+	case unicode.IsSpace(c) || !unicode.IsGraphic(c):
+		d.Detail = fmt.Sprintf("it is the invisible character %U: delete it, or put a plain space there", c)
+	}
 }
 
 func (r *reporter) shallow(name string, src []byte) bool {
