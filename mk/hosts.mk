@@ -1,8 +1,8 @@
 .PHONY: bench test-vm test-live
 
-# gatekeeper against its peers over a real sshd.
-bench: build
-	go build -o bin/bench-relay ./bench/relay
+# gatekeeper, stripped as a release is, against its peers over a real sshd.
+bench:
+	go build -trimpath -ldflags="-s -w" -o bin/bench/ ./cmd/gatekeeper ./bench/relay
 	bench/run
 
 # A real Debian guest under QEMU behind each stand-in cloud.
