@@ -94,7 +94,7 @@ func requireEmpty(t testing.TB, api *cloud.API) {
 }
 
 func TestCloudPriceIsInPlanAndReceipt(t *testing.T) {
-	onEachCloud(t, cloud.Options{NoCapacity: []string{"fsn1", "fra1"}}, func(t *testing.T, api *cloud.API) {
+	onEachCloud(t, cloud.Options{NoCapacity: []string{"fsn1", "fra1"}, SSHDelay: 500 * time.Millisecond}, func(t *testing.T, api *cloud.API) {
 		p := cloudProject(t, api, checkOnly("test -e /etc/prepared"), `max_lifetime = "2h"`, `prepare = ["touch /etc/prepared"]`)
 		want := map[string]gate.Price{
 			gate.Hetzner: {Currency: "EUR", Hourly: 0.0096, AtMost: 0.0192}, gate.DigitalOcean: {Currency: "USD", Hourly: 0.01786, AtMost: 0.03572},

@@ -83,7 +83,8 @@ type Notes struct {
 	// InFlight is when a create call was sent whose outcome is not known. What
 	// it made may surface late, so finding nothing proves nothing for a while.
 	InFlight time.Time `json:"in_flight,omitzero"`
-	// Made lists what is known to have been created.
+	// Made lists what has been created. While InFlight is set, its last entry
+	// is that call's: not yet read back, and without an id if there was no answer.
 	Made []Resource `json:"made,omitempty"`
 }
 
