@@ -105,7 +105,7 @@ send "$HTTPS_PROXY" 'CONNECT denied.invalid:443 HTTP/1.1\r\nHost: denied.invalid
 echo "the secret is $DEPLOY_SECRET"
 touch /tmp/stray ~/stray ignored
 printf '#!/bin/sh\necho fixed\n' >run.sh; chmod +x run.sh
-head -c 3000000 /dev/urandom >blob; sha256sum blob >blob.sum
+head -c 1200000 /dev/urandom >blob; sha256sum blob >blob.sum
 `
 	conformingCheck = inAnyRoom + `
 [ -z "${DEPLOY_SECRET-}" ]

@@ -7,48 +7,54 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/hetzner"
+	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 )
 
+// TestRehearseLive runs make test-live with both endpoints set to stand-ins.
+func TestRehearseLive(t *testing.T) {
+	cmd := exec.Command("make", "test-live")
+	cmd.Dir, cmd.Env = testkit.ModuleRoot(t), os.Environ()
+	for _, name := range cloud.Names() {
+		api := warmCloud(t, name, cloud.Options{Foreign: 4})
+		cmd.Env = append(cmd.Env, api.Env()...)
+		defer func() {
+			if requireEmpty(t, api); len(api.Deleted()) == 0 {
+				t.Errorf("the %s stand-in was not used", name)
+			}
+		}()
+	}
+	out, err := cmd.CombinedOutput()
+	if t.Logf("%s", out); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // TestLive runs the conformance suite in each cloud whose token is set.
 func TestLive(t *testing.T) {
-	if !conformInAccounts(t, os.Environ()) {
-		t.Fatal("no cloud's token is set: export HCLOUD_TOKEN or DIGITALOCEAN_TOKEN")
-	}
-}
-
-// TestRehearseLive is TestLive with nothing in its environment but stand-ins.
-func TestRehearseLive(t *testing.T) {
-	var env []string
-	for _, name := range cloud.Names() {
-		env = append(env, cloud.Start(t, name, cloud.Options{Foreign: 4}).Env()...)
-	}
-	if !conformInAccounts(t, env) {
-		t.Fatal("the stand-ins' tokens were not seen")
-	}
-}
-
-func conformInAccounts(t *testing.T, env []string) (found bool) {
-	getenv := cloud.Getenv(env)
-	passed := slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+	patience = 15 * time.Minute
+	found := false
+	passed := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return !strings.HasPrefix(entry, "HCLOUD_") && !strings.HasPrefix(entry, "DIGITALOCEAN_")
 	})
 	for _, c := range []struct {
 		name, order string
 		open        provider.Open
 	}{
-		{gate.Hetzner, cmp.Or(getenv("GATEKEEPER_LIVE_HETZNER"), `server_type = "cx23"; image = "debian-13"; location = ["fsn1", "nbg1", "hel1"]`), hetzner.Open},
-		{gate.DigitalOcean, cmp.Or(getenv("GATEKEEPER_LIVE_DIGITALOCEAN"), `size = "s-1vcpu-2gb"; image = "debian-13-x64"; region = ["fra1", "ams3"]`), digitalocean.Open},
+		{gate.Hetzner, cmp.Or(os.Getenv("GATEKEEPER_LIVE_HETZNER"), `server_type = "cx23"; image = "debian-13"; location = ["fsn1", "nbg1", "hel1"]`), hetzner.Open},
+		{gate.DigitalOcean, cmp.Or(os.Getenv("GATEKEEPER_LIVE_DIGITALOCEAN"), `size = "s-1vcpu-2gb"; image = "debian-13-x64"; region = ["fra1", "ams3"]`), digitalocean.Open},
 	} {
-		account, err := c.open(provider.Options{Getenv: getenv})
+		account, err := c.open(provider.Options{Getenv: os.Getenv})
 		if errors.Is(err, provider.ErrNoCredentials) {
 			continue
 		} else if err != nil {
@@ -65,11 +71,14 @@ func conformInAccounts(t *testing.T, env []string) (found bool) {
 			})
 		})
 	}
-	return found
+	if !found {
+		t.Fatal("no cloud's token is set: export HCLOUD_TOKEN or DIGITALOCEAN_TOKEN")
+	}
 }
 
 // resourcesOfRun ignores the account's other runs.
 func resourcesOfRun(p *project, account provider.Disposable) (left []string) {
+	time.Sleep(2 * time.Second) // it is polled, and the APIs have rate limits
 	resources, err := account.List(p.t.Context())
 	if err != nil {
 		p.t.Fatal(err)

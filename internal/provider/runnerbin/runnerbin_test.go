@@ -27,7 +27,7 @@ func source(t *testing.T, word string) string {
 
 func compile(t *testing.T, root, path string, flags ...string) *Binary {
 	t.Helper()
-	cmd := exec.Command("go", append(append([]string{"build", "-trimpath", "-o", path}, flags...), "./cmd/gatekeeper")...)
+	cmd := exec.Command("go", append(append([]string{"build", "-o", path}, flags...), "./cmd/gatekeeper")...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "GOOS=linux", "GOARCH=amd64", "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -41,9 +41,8 @@ func compile(t *testing.T, root, path string, flags ...string) *Binary {
 
 func TestInstalledLayouts(t *testing.T) {
 	dir, root := t.TempDir(), source(t, "a")
-	static, dynamic := filepath.Join(dir, "static"), filepath.Join(dir, "dynamic")
+	static, dynamic := filepath.Join(dir, "static"), "/bin/sh"
 	compile(t, root, static)
-	compile(t, root, dynamic, "-buildmode=pie")
 	mac := testkit.Write(t, dir, "mac", "not an ELF file")
 	for _, c := range []struct{ self, runner, arch, want string }{
 		{static, "elsewhere", "amd64", "bin/gatekeeper"},
