@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -249,18 +248,4 @@ func (h target) tearsDownOnSIGKILL(t *testing.T) {
 	if result := b.p.receipt("g"); result.Verdict != gate.Blocked || result.Teardown.Confirmed {
 		t.Errorf("a killed run's receipt says %v, %+v", result.Verdict, result.Teardown)
 	}
-}
-
-// runID returns the id of the project's run, which has started.
-func (p *project) runID() string {
-	p.t.Helper()
-	receipts, _ := filepath.Glob(filepath.Join(p.Out, "*", gate.FileReceipt))
-	for _, path := range receipts {
-		var result gate.Result
-		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &result) == nil {
-			return result.Run
-		}
-	}
-	p.t.Fatal("the run has left no receipt")
-	return ""
 }
