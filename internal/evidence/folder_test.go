@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -197,12 +198,14 @@ func TestDefaultOutIsIgnoredByGitAndLatestFindsIt(t *testing.T) {
 	if got := Latest(repo); got != "" {
 		t.Errorf("Latest before any run: %s", got)
 	}
-	finished(t, must(DefaultOut(repo, "1")), "g", nil)
-	second := must(DefaultOut(repo, "2"))
-	finished(t, second, "g", nil)
-	must(DefaultOut(repo, "3")) // ended before any gate began
-	if got := Latest(repo); got != second {
-		t.Errorf("Latest is %s, want %s", got, second)
+	// Each is later than the one before, whichever way their random ends sort.
+	for i, run := range []string{"20260101-000000-ffffff", "20260101-000001-bbbbbb", "20260101-000001-aaaaaa", "20260101-000001-cccccc"} {
+		out := must(DefaultOut(repo, run))
+		finished(t, out, "g", nil, func(r *gate.Result) { r.Started = time.UnixMilli(int64(i)) })
+		must(DefaultOut(repo, "20260101-000002-000000")) // ended before any gate began
+		if got := Latest(repo); got != out {
+			t.Errorf("Latest is %s, want %s", got, out)
+		}
 	}
 	if status := testkit.Git(t, repo, "status", "--porcelain"); status != "" {
 		t.Errorf("git sees %s", status)

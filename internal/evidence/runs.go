@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"gatekeeper/internal/gate"
 )
@@ -45,16 +47,30 @@ func ignoreInGit(dir string) error {
 }
 
 // Latest returns the folder of the newest run of the gate file in configDir,
-// or "" when there is none. Run ids sort by time.
-func Latest(configDir string) string {
+// or "" when there is none. Run ids sort by time, but only to the second: within
+// one, the receipts decide.
+func Latest(configDir string) (latest string) {
+	var second string
+	var started time.Time
 	runs, _ := os.ReadDir(filepath.Join(configDir, runsDir))
 	for _, run := range slices.Backward(runs) {
+		if !strings.HasPrefix(run.Name(), second) {
+			break
+		}
 		dir := filepath.Join(configDir, runsDir, run.Name())
-		if gates, _ := gateFolders(dir); run.IsDir() && len(gates) > 0 {
-			return dir
+		gates, _ := gateFolders(dir)
+		if !run.IsDir() || len(gates) == 0 {
+			continue
+		}
+		var at time.Time
+		if _, r, err := readReceipt(plainFS(gates[0])); err == nil {
+			at = r.Started
+		}
+		if latest == "" || at.After(started) {
+			latest, started, second = dir, at, strings.TrimRight(run.Name(), "0123456789abcdef")
 		}
 	}
-	return ""
+	return latest
 }
 
 // WriteRunReport writes a report on the whole run beside the gates' folders.
