@@ -191,20 +191,20 @@ func (c *Client) Prepare(ctx context.Context, p wire.Prepare, log io.Writer) (ar
 	return reply.Arch, err
 }
 
-// Put stores a file of the controller's on the host under a new name.
-func (c *Client) Put(ctx context.Context, name, path string) error {
+// upload makes a call whose request is followed by the bytes of a file.
+func (c *Client) upload(ctx context.Context, path string, request func(size int64) wire.Request, each func(wire.Reply)) (wire.Reply, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return err
+		return wire.Reply{}, err
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return err
+		return wire.Reply{}, err
 	}
-	call, err := c.begin(wire.Request{Put: &wire.Put{Name: name, Size: info.Size()}})
+	call, err := c.begin(request(info.Size()))
 	if err != nil {
-		return err
+		return wire.Reply{}, err
 	}
 	defer context.AfterFunc(ctx, call.cancel)()
 	go func() { // the runner may refuse without reading
@@ -212,7 +212,13 @@ func (c *Client) Put(ctx context.Context, name, path string) error {
 			call.cancel()
 		}
 	}()
-	if _, err = call.finish(nil); err != nil {
+	return call.finish(each)
+}
+
+// Put stores a file of the controller's on the host under a new name.
+func (c *Client) Put(ctx context.Context, name, path string) error {
+	_, err := c.upload(ctx, path, func(size int64) wire.Request { return wire.Request{Put: &wire.Put{Name: name, Size: size}} }, nil)
+	if err != nil {
 		return fmt.Errorf("send %s: %w", name, err)
 	}
 	return nil

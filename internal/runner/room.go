@@ -20,6 +20,7 @@ type Room struct {
 	call   *call
 	closed chan struct{}
 	err    error
+	inline map[string][]byte // by path, the contents that came with Collect's reply
 }
 
 // Open makes a room with the commit checked out. Until it is closed, report is
@@ -69,12 +70,9 @@ func (r *Room) Close(ctx context.Context) error {
 
 // Apply sends a patch file and applies it to the checkout.
 func (r *Room) Apply(ctx context.Context, path string) error {
-	name := r.id + ".diff"
-	if err := r.client.Put(ctx, name, path); err != nil {
-		return err
-	}
 	var said bytes.Buffer
-	reply, err := r.client.do(ctx, wire.Request{Apply: &wire.Apply{Room: r.id, Patch: name}}, outputTo(&said))
+	request := func(size int64) wire.Request { return wire.Request{Apply: &wire.Apply{Room: r.id, Size: size}} }
+	reply, err := r.client.upload(ctx, path, request, outputTo(&said))
 	if err == nil && ctx.Err() != nil { // git was killed, which is no fault of the patch
 		return ctx.Err()
 	}
@@ -120,11 +118,24 @@ func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, err
 // and the new paths that were left out because the commit ignores them.
 func (r *Room) Collect(ctx context.Context) (changes []gate.Change, ignored []string, _ error) {
 	reply, err := r.client.do(ctx, wire.Request{Collect: &wire.Collect{Room: r.id}}, nil)
+	if len(reply.Contents) > 0 && len(reply.Contents) == len(reply.Changes) {
+		r.inline = map[string][]byte{}
+		for i, c := range reply.Changes {
+			r.inline[string(c.Path)] = reply.Contents[i]
+		}
+	}
 	return reply.Changes, reply.Ignored, err
 }
 
 // Fetch returns the contents of collected changes, back to back.
 func (r *Room) Fetch(ctx context.Context, changes []gate.Change) (io.ReadCloser, error) {
+	if r.inline != nil {
+		var contents bytes.Buffer
+		for _, c := range changes {
+			contents.Write(r.inline[string(c.Path)])
+		}
+		return io.NopCloser(&contents), nil
+	}
 	from, to := io.Pipe()
 	go func() {
 		_, err := r.client.do(ctx, wire.Request{Fetch: &wire.Fetch{Room: r.id, Changes: changes}}, outputTo(to))

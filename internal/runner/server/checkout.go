@@ -74,14 +74,17 @@ func (r *openRoom) initRepository(c gate.Checkout) error {
 	return err
 }
 
-func (r *openRoom) apply(ctx context.Context, c call, a *wire.Apply) (reply wire.Reply, err error) {
-	patch, err := os.Open(r.host.stored(a.Patch))
-	if err != nil {
-		return reply, err
+// receivePatch returns the whole patch as a file that has no name.
+func (r *openRoom) receivePatch(body io.Reader, size int64) (*os.File, error) {
+	name := r.id + ".diff"
+	defer os.Remove(r.host.stored(name))
+	if err := r.host.put(name, size, body); err != nil {
+		return nil, err
 	}
-	defer patch.Close()
-	// A patch may hold a secret of another gate's, and is of no further use.
-	defer os.Remove(patch.Name())
+	return os.Open(r.host.stored(name))
+}
+
+func (r *openRoom) apply(ctx context.Context, c call, patch *os.File) (reply wire.Reply, err error) {
 	reply.Exit.Code, err = r.git(ctx, ".", patch, c, "apply", "--index", "--whitespace=nowarn", "-")
 	return reply, err
 }
@@ -124,13 +127,35 @@ func (r *openRoom) mark(ctx context.Context) error {
 func (r *openRoom) collect(ctx context.Context) (reply wire.Reply, err error) {
 	r.End()
 	err = r.tracked(func(t *tree.Tracker) (err error) {
-		reply.Changes, reply.Ignored, err = t.Changes(ctx)
+		if reply.Changes, reply.Ignored, err = t.Changes(ctx); err == nil {
+			reply.Contents = smallContents(t, reply.Changes)
+		}
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
 		err = gate.Reasonf(gate.UnportableChange, "cannot read what the agent left: %v", err)
 	}
 	return reply, err
+}
+
+// smallContents reads a small change, which spares it the round trip of a
+// Fetch. It returns nil for any other, and leaves errors to that call.
+func smallContents(t *tree.Tracker, changes []gate.Change) [][]byte {
+	left := int64(wire.MaxInline)
+	for _, c := range changes {
+		if left -= c.Size; left < 0 {
+			return nil
+		}
+	}
+	contents := make([][]byte, len(changes))
+	for i, c := range changes {
+		var content bytes.Buffer
+		if c.Mode != gate.ModeDeleted && t.Fetch(&content, changes[i:i+1]) != nil {
+			return nil
+		}
+		contents[i] = content.Bytes()
+	}
+	return contents
 }
 
 func (r *openRoom) fetch(c call, f *wire.Fetch) error {

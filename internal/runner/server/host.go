@@ -157,14 +157,14 @@ func isSystem(dir string) bool {
 // stored returns the path of something that Put stored.
 func (h *host) stored(name string) string { return filepath.Join(h.dir, "stored", name) }
 
-func (h *host) put(p *wire.Put, body io.Reader) error {
-	if p.Name != filepath.Base(p.Name) {
-		return fmt.Errorf("%q is not a file name", p.Name)
+func (h *host) put(name string, size int64, body io.Reader) error {
+	if name != filepath.Base(name) {
+		return fmt.Errorf("%q is not a file name", name)
 	}
-	f, err := os.OpenFile(h.stored(p.Name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	f, err := os.OpenFile(h.stored(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyN(f, body, p.Size)
+	_, err = io.CopyN(f, body, size)
 	return errors.Join(err, f.Close())
 }

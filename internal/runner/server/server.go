@@ -113,11 +113,12 @@ func (s *server) answer(ctx context.Context, stream net.Conn) {
 func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wire.Reply, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if r.Put == nil { // whose body follows
-		go func() {
-			_, _ = c.ReadByte()
-			cancel()
-		}()
+	watch := func() {
+		_, _ = c.ReadByte()
+		cancel()
+	}
+	if r.Put == nil && r.Apply == nil { // whose bodies follow
+		go watch()
 	}
 	switch {
 	case r.Prepare != nil:
@@ -134,7 +135,7 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 	case s.hostErr != nil:
 		return reply, s.hostErr
 	case r.Put != nil:
-		return reply, s.host.put(r.Put, c)
+		return reply, s.host.put(r.Put.Name, r.Put.Size, c)
 	case r.AddUser != nil:
 		return reply, s.addUser(r.AddUser.Name)
 	case r.DelUser != nil:
@@ -144,7 +145,15 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 	case r.Open != nil:
 		return reply, s.open(ctx, c, r.Open)
 	case r.Apply != nil:
-		return s.inRoom(r.Apply.Room, func(in *openRoom) (wire.Reply, error) { return in.apply(ctx, c, r.Apply) })
+		return s.inRoom(r.Apply.Room, func(in *openRoom) (wire.Reply, error) {
+			patch, err := in.receivePatch(c, r.Apply.Size)
+			if err != nil {
+				return reply, err
+			}
+			defer patch.Close()
+			go watch()
+			return in.apply(ctx, c, patch)
+		})
 	case r.Exec != nil:
 		return s.inRoom(r.Exec.Room, func(in *openRoom) (wire.Reply, error) { return in.exec(ctx, c, r.Exec) })
 	case r.Collect != nil:

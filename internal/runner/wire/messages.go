@@ -92,8 +92,11 @@ type Open struct {
 	Preset    string   // the Key of what to show, read-only, at PresetDir
 }
 
-// Apply applies a stored patch to a room's checkout.
-type Apply struct{ Room, Patch string }
+// Apply applies the Size bytes of patch that follow the request to a room's checkout.
+type Apply struct {
+	Room string
+	Size int64
+}
 
 // Exec runs a command in a room.
 type Exec struct {
@@ -122,6 +125,9 @@ type File struct {
 // Collect ends all that runs in a room and reports what the agent changed.
 type Collect struct{ Room string }
 
+// MaxInline is the size up to which a change's contents come with Collect's reply.
+const MaxInline = 256 << 10
+
 // Fetch returns, as Output, the contents of changes that Collect reported.
 type Fetch struct {
 	Room    string
@@ -149,6 +155,7 @@ type Reply struct {
 	Installed Installed     // of Install
 	Exit      Exit          // of Exec and Apply
 	Changes   []gate.Change // of Collect
+	Contents  [][]byte      // of Collect: one for each change, or none
 	Ignored   []string      // of Collect: new paths that stay out of the patch, as the commit ignores them
 	Actions   []gate.Action // of DelUser and Finish
 }
