@@ -40,7 +40,7 @@ func conform(t *testing.T, host target) {
 }
 
 // project commits files beside a gate file that declares the host.
-func (h target) project(t *testing.T, gates string, files testkit.Files, hostLines ...string) *project {
+func (h target) project(t testing.TB, gates string, files testkit.Files, hostLines ...string) *project {
 	t.Helper()
 	all := testkit.Files{"gate.hcl": h.Block("test", hostLines...) + gates}
 	maps.Copy(all, files)

@@ -11,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/testkit"
+	"gatekeeper/internal/testkit/cloud"
+	"gatekeeper/internal/testkit/sshhost"
 )
 
 // BenchmarkScale runs a whole agent gate, from the start of apply to its exit:
@@ -51,6 +54,20 @@ func BenchmarkScale(b *testing.B) {
 				slices.Sort(seconds)
 				b.ReportMetric(seconds[len(seconds)/2], unit)
 			}
+		})
+	}
+}
+
+// BenchmarkSharedHost runs twenty gates that each wait 2 s, all at once on one host.
+func BenchmarkSharedHost(b *testing.B) {
+	for _, host := range []target{localTarget, sshTarget(sshhost.Start(b, sshhost.AsRoot)), cloudTarget(warmCloud(b, gate.Hetzner, cloud.Options{}))} {
+		b.Run(host.Provider, func(b *testing.B) {
+			p := host.project(b, checkOnly("sleep 2", `for_each = toset([for i in range(20) : tostring(i)])`), nil, "shared = true")
+			for b.Loop() {
+				p.apply("--parallelism", "20").exits(gate.ExitPass)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "wall-s")
 		})
 	}
 }

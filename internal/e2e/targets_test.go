@@ -16,19 +16,7 @@ import (
 
 func TestConformanceOnLocal(t *testing.T) {
 	t.Parallel()
-	conform(t, target{
-		Provider: gate.Local, Isolation: gate.Namespaces,
-		Block: func(name string, lines ...string) string {
-			return fmt.Sprintf("host \"local\" %q {\n%s\n}\n", name, strings.Join(lines, "\n"))
-		},
-		Left: func(p *project) []string {
-			left, _ := filepath.Glob(filepath.Join(p.Temp, "gatekeeper-host-*"))
-			if _, err := user.Lookup(gate.RoomUser); err == nil {
-				left = append(left, "the user "+gate.RoomUser)
-			}
-			return left
-		},
-	})
+	conform(t, localTarget)
 }
 
 func TestConformanceOnSSH(t *testing.T) {
@@ -43,6 +31,20 @@ func TestConformanceOnSSH(t *testing.T) {
 
 func TestConformanceOnClouds(t *testing.T) {
 	onEachCloud(t, cloud.Options{}, func(t *testing.T, api *cloud.API) { conform(t, cloudTarget(api)) })
+}
+
+var localTarget = target{
+	Provider: gate.Local, Isolation: gate.Namespaces,
+	Block: func(name string, lines ...string) string {
+		return fmt.Sprintf("host \"local\" %q {\n%s\n}\n", name, strings.Join(lines, "\n"))
+	},
+	Left: func(p *project) []string {
+		left, _ := filepath.Glob(filepath.Join(p.Temp, "gatekeeper-host-*"))
+		if _, err := user.Lookup(gate.RoomUser); err == nil {
+			left = append(left, "the user "+gate.RoomUser)
+		}
+		return left
+	},
 }
 
 func sshTarget(h *sshhost.Host) target {
