@@ -106,12 +106,15 @@ func (p *project) node() {
 }
 
 func (p *project) npmRegistry() {
-	own, ok := p.ask(nil, "npm", "config", "get", "registry", "--workspaces=false")
+	ask := func(env []string, flags ...string) (string, bool) {
+		return p.ask(env, "npm", append([]string{"config", "get", "registry", "--no-update-notifier", "--logs-max=0"}, flags...)...)
+	}
+	own, ok := ask(nil, "--workspaces=false")
 	if !ok {
 		p.reachAnything("npm")
 		return
 	}
-	standard, _ := p.ask([]string{"npm_config_registry=", "NPM_CONFIG_REGISTRY="}, "npm", "config", "get", "registry",
+	standard, _ := ask([]string{"npm_config_registry=", "NPM_CONFIG_REGISTRY="},
 		"--global", "--userconfig="+os.DevNull, "--globalconfig="+os.DevNull+"/none")
 	if registry := p.reach(own); own != standard {
 		p.Set["npm_config_registry"] = registry

@@ -2,6 +2,8 @@ package scaffold_test
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -84,6 +86,17 @@ func TestMirrorsAreAskedOfTheTools(t *testing.T) {
 	testkit.Tool(t, "cargo", "cargo")
 	config := "[source.crates-io]\nreplace-with = 'm'\n[source.m]\nregistry = 'sparse+https://crates.example/i/'\n"
 	holds(t, draft(t, "linux", testkit.Files{"Cargo.toml": "", ".cargo/config.toml": config}), `"setup":["crates.example"]`, "sparse+https://crates.example/i/")
+}
+
+func TestAskingNpmSendsNoRequest(t *testing.T) {
+	testkit.Tool(t, "npm", "npm")
+	registry := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("npm asked for %s", r.URL) }))
+	defer registry.Close()
+	t.Setenv("npm_config_registry", registry.URL)
+	t.Setenv("npm_config_cache", t.TempDir()) // where it notes its last search for an update
+	t.Setenv("npm_config_update_notifier", "true")
+	t.Setenv("CI", "false")
+	holds(t, draft(t, "linux", testkit.Files{"package.json": "{}"}), registry.URL)
 }
 
 func TestOnlyCertificatesThatARoomSeesAreAllowed(t *testing.T) {
