@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/source"
+	"gatekeeper/internal/text"
 )
 
 // collect ends the work room and takes the patch from it. It outlasts the wall
@@ -18,7 +18,7 @@ func (j *job) collect(r room) error {
 		return err
 	}
 	if len(ignored) > 0 {
-		j.warn(gate.Reasonf("ignored_files", "the commit git-ignores what the agent made at %s, so the patch leaves it out", some(ignored)))
+		j.warn(gate.Reasonf("ignored_files", "the commit git-ignores what the agent made at %s, so the patch leaves it out", text.List(ignored)))
 	}
 	patch, err := j.snapshot.BuildPatch(j.linger, changes, r.Fetch)
 	if err != nil {
@@ -40,7 +40,7 @@ func (j *job) takePatch(ctx context.Context, patch *source.Patch) (stopped error
 	j.result.Patch = &summary
 
 	if len(patch.Unportable) > 0 {
-		j.addReason(gate.Reasonf(gate.UnportableChange, "a patch cannot carry the change to %s", some(patch.Unportable)).
+		j.addReason(gate.Reasonf(gate.UnportableChange, "a patch cannot carry the change to %s", text.List(patch.Unportable)).
 			WithHint("submodules and excluded paths must stay as they are"))
 		stopped = errStopped
 	}
@@ -87,13 +87,4 @@ func (j *job) maskAll(texts []string) []string {
 		masked[i] = j.mask.String(text)
 	}
 	return masked
-}
-
-// some names the first few of paths.
-func some(paths []string) string {
-	const most = 5
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
-	}
-	return strings.Join(paths, ", ")
 }

@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/text"
 )
 
 // Verdict weighs a gate's reasons. One that blames the change outweighs any
@@ -147,7 +148,7 @@ func serversLeft(_ *gate.Gate, f *gate.Facts) (message, hint string) {
 	for i, port := range f.Listeners {
 		ports[i] = "port " + strconv.Itoa(port)
 	}
-	return "the agent left a process listening on " + list(ports),
+	return "the agent left a process listening on " + text.List(ports),
 		"start a server that the checks need in a setup block, or set policy.allow_servers = true"
 }
 
@@ -155,24 +156,14 @@ func filter(items []string, keep func(string) bool) []string {
 	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return !keep(item) })
 }
 
-// listed is how many things a message names.
-const listed = 10
-
-// some is list for names that came from a room.
+// some is [text.List] for names that came from a room.
 func some(names []string) string {
 	quoted := slices.Clone(names)
-	for i, name := range quoted[:min(listed, len(quoted))] {
+	for i, name := range quoted[:min(text.Listed, len(quoted))] {
 		quoted[i] = strconv.Quote(name)
 		if len(name) > 1000 { // not cut, since masking would miss half a secret
 			quoted[i] = fmt.Sprintf("a name of %d bytes", len(name))
 		}
 	}
-	return list(quoted)
-}
-
-func list(items []string) string {
-	if len(items) > listed {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:listed], ", "), len(items)-listed)
-	}
-	return strings.Join(items, ", ")
+	return text.List(quoted)
 }

@@ -12,6 +12,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/memo"
 )
 
 // modeSubmodule is the mode of a gitlink.
@@ -48,7 +49,7 @@ type layout struct {
 	// pinned holds the submodules and excluded files (true), which no patch may
 	// touch, and the folders above them (false), which must stay folders.
 	pinned map[string]bool
-	packed memo[struct{}, packs]
+	packed memo.Map[struct{}, packs]
 }
 
 func (s *Store) readLayout(ctx context.Context, repo *repository, commit string, exclude []string) (_ *layout, err error) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/memo"
 )
 
 // origin is where a repository's refs and history are: a [clone] or a [remote].
@@ -27,12 +28,12 @@ type repository struct {
 	origin  origin
 	name    string // for messages
 	local   *clone // nil for a URL
-	commits memo[string, string]
+	commits memo.Map[string, string]
 }
 
 // resolve is the origin's commit, but the same every time.
 func (r *repository) resolve(ctx context.Context, ref string) (string, error) {
-	return r.commits.get(ctx, ref, func() (string, error) {
+	return r.commits.Get(ctx, ref, func() (string, error) {
 		if ref == "" || strings.HasPrefix(ref, "-") {
 			return "", unknownRef(ref, r.name)
 		}

@@ -23,7 +23,7 @@ type packs struct {
 // that is a stand-in commit whose tree lacks it.
 func (s *Snapshot) Pack(ctx context.Context) (dir string, checkouts []gate.Checkout, err error) {
 	defer explain(ctx, &err)
-	p, err := s.packed.get(ctx, struct{}{}, func() (packs, error) { return s.pack(ctx) })
+	p, err := s.packed.Get(ctx, struct{}{}, func() (packs, error) { return s.pack(ctx) })
 	return p.dir, slices.Clone(p.checkouts), err
 }
 

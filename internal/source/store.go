@@ -9,7 +9,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
@@ -17,16 +16,18 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/memo"
+	"gatekeeper/internal/text"
 )
 
 // Store holds what the gates of one run share. It is safe for concurrent use.
 type Store struct {
 	dir      string
-	clones   memo[string, *clone]      // by the folder searched from
-	locals   memo[string, *repository] // by git folder
-	remotes  memo[remoteKey, *repository]
-	layouts  memo[layoutKey, *layout]
-	statuses memo[string, int] // by work tree
+	clones   memo.Map[string, *clone]      // by the folder searched from
+	locals   memo.Map[string, *repository] // by git folder
+	remotes  memo.Map[remoteKey, *repository]
+	layouts  memo.Map[layoutKey, *layout]
+	statuses memo.Map[string, int] // by work tree
 }
 
 type remoteKey struct {
@@ -79,7 +80,7 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 		return nil, err
 	}
 	key := layoutKey{repo, snap.SHA, strings.Join(g.Source.Exclude, "\x00")}
-	snap.layout, err = s.layouts.get(ctx, key, func() (*layout, error) { return s.readLayout(ctx, repo, snap.SHA, g.Source.Exclude) })
+	snap.layout, err = s.layouts.Get(ctx, key, func() (*layout, error) { return s.readLayout(ctx, repo, snap.SHA, g.Source.Exclude) })
 	if err != nil {
 		return nil, err
 	}
@@ -91,11 +92,11 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 
 // openLocal opens the repository that holds dir, and says where in it dir is.
 func (s *Store) openLocal(ctx context.Context, dir string) (_ *repository, prefix string, err error) {
-	c, err := s.clones.get(ctx, dir, func() (*clone, error) { return findClone(ctx, dir) })
+	c, err := s.clones.Get(ctx, dir, func() (*clone, error) { return findClone(ctx, dir) })
 	if err != nil {
 		return nil, "", err
 	}
-	repo, err := s.locals.get(ctx, c.gitDir+"\x00"+c.workTree, func() (*repository, error) {
+	repo, err := s.locals.Get(ctx, c.gitDir+"\x00"+c.workTree, func() (*repository, error) {
 		private, err := newPrivateGit(s.dir, c.format, filepath.Join(c.commonDir, "objects"))
 		return &repository{git: private, origin: c, name: c.name(), local: c}, err
 	})
@@ -103,7 +104,7 @@ func (s *Store) openLocal(ctx context.Context, dir string) (_ *repository, prefi
 }
 
 func (s *Store) openRemote(ctx context.Context, url string, fromOperator bool) (*repository, error) {
-	return s.remotes.get(ctx, remoteKey{url, fromOperator}, func() (*repository, error) { return openRemote(ctx, s.dir, url, fromOperator) })
+	return s.remotes.Get(ctx, remoteKey{url, fromOperator}, func() (*repository, error) { return openRemote(ctx, s.dir, url, fromOperator) })
 }
 
 // Files returns the path of every file to be sent, sorted.
@@ -128,22 +129,13 @@ func (s *Snapshot) checkIdentityFiles(g *gate.Gate) error {
 	if len(found) == 0 {
 		return nil
 	}
-	return gate.Reasonf(gate.BadSource, "commit %.12s holds what may be a credential: %s", s.SHA, some(found)).
+	return gate.Reasonf(gate.BadSource, "commit %.12s holds what may be a credential: %s", s.SHA, text.List(found)).
 		WithHint("in the source block, add exclude = [%[1]q] to leave it out, or keep = [%[1]q] if it is harmless", patternFor(found[0]))
 }
 
 // patternFor returns a glob that matches just this path.
 func patternFor(path string) string {
 	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
-}
-
-// some names the first few of a list.
-func some(paths []string) string {
-	const shown = 5
-	if len(paths) <= shown {
-		return strings.Join(paths, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
 }
 
 func sortedSet(s []string) []string {

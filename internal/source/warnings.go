@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/text"
 )
 
 // The codes of warnings about the source.
@@ -25,14 +26,14 @@ const maxPointer = 1024
 func (s *Snapshot) Warnings(ctx context.Context) []gate.Reason {
 	var warnings []gate.Reason
 	if s.WorkTree != "" {
-		n, _ := s.store.statuses.get(ctx, s.WorkTree, func() (int, error) { return s.root.repo.local.uncommitted(ctx) })
+		n, _ := s.store.statuses.Get(ctx, s.WorkTree, func() (int, error) { return s.root.repo.local.uncommitted(ctx) })
 		if n > 0 {
 			warnings = append(warnings, gate.Reasonf(warnUncommitted, "%s not sent: only commit %.12s is tested", count(n, "uncommitted file is", "uncommitted files are"), s.SHA).
 				WithHint("commit what the gate should see"))
 		}
 	}
 	if pointers := s.lfsPointers(ctx); len(pointers) > 0 {
-		warnings = append(warnings, gate.Reasonf(warnLFS, "%s: %s", count(len(pointers), "Git LFS file is sent as a pointer", "Git LFS files are sent as pointers"), some(pointers)).
+		warnings = append(warnings, gate.Reasonf(warnLFS, "%s: %s", count(len(pointers), "Git LFS file is sent as a pointer", "Git LFS files are sent as pointers"), text.List(pointers)).
 			WithHint("if a check needs the content, download it in a setup"))
 	}
 	for _, pattern := range s.patterns {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/memo"
 	"gatekeeper/internal/provider"
 )
 
@@ -41,9 +42,9 @@ type Config struct {
 type Keeper struct {
 	cfg       Config
 	hosts     atomic.Int64 // names given out
-	providers memo[provider.Provider]
-	checks    memo[gate.HostFacts]
-	queues    memo[*queue]
+	providers memo.Map[string, provider.Provider]
+	checks    memo.Map[string, gate.HostFacts]
+	queues    memo.Map[string, *queue]
 
 	mu     sync.Mutex
 	closed bool
@@ -62,7 +63,7 @@ func NewKeeper(cfg Config) *Keeper {
 // Check verifies all that can be known of a host without creating it. The
 // provider is asked once per declared host.
 func (k *Keeper) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
-	return k.checks.get(host.Ref(), func() (gate.HostFacts, error) {
+	return k.checks.Get(ctx, host.Ref(), func() (gate.HostFacts, error) {
 		p, err := k.open(host.Provider)
 		if err != nil {
 			return gate.HostFacts{}, err
@@ -84,7 +85,7 @@ func (k *Keeper) Close() {
 }
 
 func (k *Keeper) open(name string) (provider.Provider, error) {
-	return k.providers.get(name, func() (provider.Provider, error) { return k.cfg.Open(name) })
+	return k.providers.Get(context.Background(), name, func() (provider.Provider, error) { return k.cfg.Open(name) })
 }
 
 func (k *Keeper) openDisposable(name string) (provider.Disposable, error) {
@@ -121,24 +122,4 @@ func (k *Keeper) journal() (*ownJournal, error) {
 	}
 	k.own = own
 	return own, nil
-}
-
-// memo computes one value per key. Callers that overlap wait for the first.
-type memo[T any] struct {
-	mu     sync.Mutex
-	values map[string]func() (T, error)
-}
-
-func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
-	m.mu.Lock()
-	value, ok := m.values[key]
-	if !ok {
-		if m.values == nil {
-			m.values = map[string]func() (T, error){}
-		}
-		value = sync.OnceValues(compute)
-		m.values[key] = value
-	}
-	m.mu.Unlock()
-	return value()
 }

@@ -51,10 +51,13 @@ func (k *Keeper) Acquire(ctx context.Context, host gate.Host, progress func(stri
 }
 
 func (k *Keeper) acquireDisposable(ctx context.Context, l *Lease, p provider.Disposable, req provider.Request) error {
-	q, _ := k.queues.get(req.Host.Provider, func() (*queue, error) {
+	q, err := k.queues.Get(ctx, req.Host.Provider, func() (*queue, error) {
 		k.sweep(ctx, req.Host.Provider, req.Progress)
 		return &queue{}, nil
 	})
+	if err != nil {
+		return err
+	}
 	own, err := k.journal()
 	if err != nil {
 		return err

@@ -1,13 +1,14 @@
-package source
+// Package memo shares the result of slow work among those who need it.
+package memo
 
 import (
 	"context"
 	"sync"
 )
 
-// memo computes each key's value once, however many goroutines ask. An attempt
+// Map computes each key's value once, however many goroutines ask. An attempt
 // that its caller cancelled does not count, so one gate cannot fail another.
-type memo[K comparable, V any] struct {
+type Map[K comparable, V any] struct {
 	mu    sync.Mutex
 	cells map[K]*cell[V]
 }
@@ -19,7 +20,8 @@ type cell[V any] struct {
 	err   error
 }
 
-func (m *memo[K, V]) get(ctx context.Context, key K, compute func() (V, error)) (V, error) {
+// Get returns the key's value, and calls compute if no call has yet.
+func (m *Map[K, V]) Get(ctx context.Context, key K, compute func() (V, error)) (V, error) {
 	m.mu.Lock()
 	if m.cells == nil {
 		m.cells = map[K]*cell[V]{}
