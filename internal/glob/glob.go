@@ -3,6 +3,7 @@ package glob
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -20,7 +21,8 @@ type pattern struct {
 // hold a slash. A pattern that [Validate] refuses matches nothing.
 func New(patterns []string) List { return compile(patterns, false) }
 
-// Rooted compiles patterns that each start at the root.
+// Rooted compiles patterns that each start at the root, so that they permit no
+// more than they seem to. For the same reason a "!" keeps its reach.
 func Rooted(patterns []string) List { return compile(patterns, true) }
 
 // Parse compiles the text of a .gitignore file.
@@ -35,7 +37,7 @@ func Parse(text string) List {
 	return New(lines)
 }
 
-// Validate says why a pattern could never match.
+// Validate says why a pattern could never match what its writer means.
 func Validate(text string) error {
 	p, ok := parse(text, false)
 	if !ok {
@@ -45,6 +47,12 @@ func Validate(text string) error {
 		if s.text == "." || s.text == ".." || s.text == "" {
 			return fmt.Errorf("%q can match nothing: write the path from the repository's root, with no \".\" or \"..\"", text)
 		}
+	}
+	if regexp.MustCompile(`(^|[^\\])\{[^{}]*,[^{}]*\}`).MatchString(text) {
+		return fmt.Errorf("%q has braces, which as in .gitignore offer no choice: write a pattern for each, or \\\\{ for the character", text)
+	}
+	if regexp.MustCompile(`\w\\[\w.]`).MatchString(text) {
+		return fmt.Errorf("%q has a backslash, which separates nothing: write /", text)
 	}
 	return nil
 }
@@ -62,7 +70,7 @@ func compile(patterns []string, rooted bool) List {
 func parse(text string, rooted bool) (p pattern, ok bool) {
 	text, p.negated = strings.CutPrefix(trimSpaces(text), "!")
 	text, p.dirOnly = strings.CutSuffix(text, "/")
-	p.rooted = rooted || strings.Contains(text, "/")
+	p.rooted = rooted && !p.negated || strings.Contains(text, "/")
 	text = strings.TrimPrefix(text, "/")
 	if p.segments, ok = split(text); !ok || text == "" {
 		return p, false

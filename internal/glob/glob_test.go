@@ -87,6 +87,8 @@ func TestAdmits(t *testing.T) {
 		{"** !**/conftest.py", "a/b.py", "conftest.py a/conftest.py"},
 		{"src !src/gen src/gen/keep", "src/gen/keep", "src/gen/a"},
 		{"** !tests tests/new.py", "tests/new.py a", "tests/old.py"},
+		{"src !*_test.go !tests/", "src/a.go", "src/a_test.go src/x/a_test.go src/tests/t"},
+		{"** !/conftest.py", "a/conftest.py", "conftest.py"},
 		{"!a", "", "a b"},
 		{"", "", "a"},
 	} {
@@ -102,12 +104,12 @@ func TestAdmits(t *testing.T) {
 }
 
 func TestValidate(t *testing.T) {
-	for _, text := range []string{"", "!", "/", "./src", "a/../b", "a//b", "[a", `a\`, "[[:nope:]]"} {
+	for _, text := range []string{"", "!", "/", "./src", "a/../b", "a//b", "[a", `a\`, "[[:nope:]]", "*.{js,ts}", `tests\t`} {
 		if Validate(text) == nil {
 			t.Errorf("%q was accepted", text)
 		}
 	}
-	for _, text := range []string{"a", "!a/", "/a/**/b", "{", ".env.*", "[[:digit:]]", "[]]"} {
+	for _, text := range []string{"a", "!a/", "/a/**/b", "{", ".env.*", "[[:digit:]]", "[]]", `\{a,b}`, "{{name}}/a", `a\*`} {
 		if err := Validate(text); err != nil {
 			t.Error(err)
 		}
