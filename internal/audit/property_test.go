@@ -25,6 +25,7 @@ type list struct {
 	admits func(g *gate.Gate, probe string) bool
 }
 
+// A list of globs starts with "z", since one that only takes back does not load.
 func lists() []list {
 	const globs = "a,a/,a/b,a/*,a/**,*,**,*.go,b,b/*.go,**/b,!a,!a/b,!*.go,!b/"
 	const paths = "a,b,c,x.go,a/b,a/c,a/x.go,a/b/c,a/b/x.go,b/a,b/x.go,c/a/b,c/b,c/b/x.go"
@@ -41,10 +42,10 @@ func lists() []list {
 			}},
 		{"env { allow = %s }", "A,B,a,AB", "A,B,a,AB", func(g *gate.Gate, name string) bool { return slices.Contains(g.Env.Allow, name) }},
 		{"setup \"s\" {;run = \"x\";secrets = %s;}", "A,B,C", "A,B,C", func(g *gate.Gate, name string) bool { return slices.Contains(g.Secrets(), name) }},
-		{"policy { allowed_paths = %s }", globs, paths, passesRules},
-		{"policy { forbidden_paths = %s }", globs, paths, passesRules},
-		{"policy { identity_files = %s }", globs, paths, passesRules},
-		{"source { exclude = %s }", globs, paths, func(g *gate.Gate, path string) bool { return !glob.New(g.Source.Exclude).Match(path) }},
+		{`policy { allowed_paths = concat(["z"], %s) }`, globs, paths, passesRules},
+		{`policy { forbidden_paths = concat(["z"], %s) }`, globs, paths, passesRules},
+		{`policy { identity_files = concat(["z"], %s) }`, globs, paths, passesRules},
+		{`source { exclude = concat(["z"], %s) }`, globs, paths, func(g *gate.Gate, path string) bool { return !glob.New(g.Source.Exclude).Match(path) }},
 		{"policy { banned_commands = %s }", "aws,aws sts,aws s3,aws sts get,aws --x,git push,git", "aws,aws sts,aws sts get,aws s3,aws --x sts,git push,git log",
 			func(g *gate.Gate, command string) bool {
 				args, _ := json.Marshal(map[string]string{"command": command})

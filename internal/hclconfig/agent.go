@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
@@ -72,13 +73,17 @@ func (d gateDecoder) model() {
 	d.gate.Model = m
 	vendorURL, vendorKey := vendor(m.API)
 	m.BaseURL = cmp.Or(strings.TrimRight(b.str("base_url", baseURL), "/"), vendorURL)
-	if !b.has("key_env") {
-		// The vendor's key goes to nobody else unless the file says so.
-		if m.BaseURL == vendorURL {
-			m.KeyEnv = vendorKey
-		} else if u, err := url.Parse(m.BaseURL); err == nil && !isLoopback(u.Hostname()) {
-			d.report.warnf(b.at("base_url"), "no key is sent to this endpoint").hint(`name the key's variable in key_env, or write key_env = ""`)
-		}
+	u, err := url.Parse(m.BaseURL)
+	switch {
+	case m.BaseURL == vendorURL && !b.has("key_env"): // the vendor's key goes to nobody else unless the file says so
+		m.KeyEnv = vendorKey
+	case err != nil || m.API == "":
+	case m.API == gate.OpenAI && u.Path == "":
+		d.report.warnf(b.at("base_url"), "requests go to /chat/completions and /responses at this address").hint("for openai, base_url usually ends in /v1")
+	case m.API != gate.OpenAI && strings.HasPrefix(path.Base(u.Path), "v1"):
+		d.report.warnf(b.at("base_url"), "requests add the API's version to this path again").hint("for %s, end base_url before /%s", m.API, path.Base(u.Path))
+	case !b.has("key_env") && !isLoopback(u.Hostname()):
+		d.report.warnf(b.at("base_url"), "no key is sent to this endpoint").hint(`name the key's variable in key_env, or write key_env = ""`)
 	}
 	if m.SecondOpinion && !b.has("name") {
 		b.errorf("second_opinion", "second_opinion needs the model's name").hint(`add name = "…"`)

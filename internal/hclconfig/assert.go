@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
 
 	"gatekeeper/internal/gate"
 )
@@ -59,6 +60,9 @@ func (b *block) deferred(name string, want cty.Type) *deferred {
 		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok && readsFiles(call.Name) {
 			b.readAhead(call, ctx)
 		}
+		if op, ok := node.(*hclsyntax.BinaryOpExpr); ok && (op.Op == hclsyntax.OpEqual || op.Op == hclsyntax.OpNotEqual) {
+			op.Op = equality(op.Op == hclsyntax.OpEqual)
+		}
 	})
 	value, diags := a.Expr.Value(ctx)
 	if b.report.add(diags) {
@@ -71,6 +75,32 @@ func (b *block) deferred(name string, want cty.Type) *deferred {
 		}
 	}
 	return &deferred{a.Expr, ctx}
+}
+
+// equality is == or != for an assertion. HCL's own holds that values of two
+// types always differ, and a list of facts is not of the type of [], so
+// "network.denied != []" would hold whatever happened.
+func equality(want bool) *hclsyntax.Operation {
+	operand := function.Parameter{Type: cty.DynamicPseudoType, AllowNull: true, AllowUnknown: true, AllowDynamicType: true}
+	return &hclsyntax.Operation{Type: cty.Bool, Impl: function.New(&function.Spec{
+		Params: []function.Parameter{operand, operand},
+		Type:   function.StaticReturnType(cty.Bool),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			a, b := args[0], args[1]
+			if !a.IsNull() && !b.IsNull() && a.Type() != cty.DynamicPseudoType && b.Type() != cty.DynamicPseudoType {
+				common, _ := convert.Unify([]cty.Type{a.Type(), b.Type()})
+				var errA, errB error
+				if common != cty.NilType {
+					a, errA = convert.Convert(a, common)
+					b, errB = convert.Convert(b, common)
+				}
+				if common == cty.NilType || errA != nil || errB != nil {
+					return cty.NilVal, fmt.Errorf("a %s and a %s are never equal", kind(args[0]), kind(args[1]))
+				}
+			}
+			return a.Equals(b).Equals(cty.BoolVal(want)), nil
+		},
+	})}
 }
 
 // readAhead leaves its mistakes to the evaluation of the whole expression.

@@ -73,6 +73,23 @@ func TestAssertThatCannotTellNeverPasses(t *testing.T) {
 	}
 }
 
+func TestAssertComparesByValue(t *testing.T) {
+	f := facts()
+	f.Denied, f.Patch.Paths = nil, []string{"a", "b"}
+	for sides, same := range map[string]bool{
+		`network.denied OP []`: true, `patch.paths OP ["a", "b"]`: true, `toset(patch.paths) OP toset(["b", "a"])`: true,
+		`[for p in patch.paths : p if p OP "c"] == []`: true, `tostring(checks.c.exit_code) OP checks.c.exit_code`: true,
+		`patch.paths OP []`: false, `patch.paths OP ["b", "a"]`: false, `patch.paths OP null`: false,
+	} {
+		for op, want := range map[string]bool{"==": same, "!=": !same} {
+			condition := strings.Replace(sides, "OP", op, 1)
+			if got, _, err := assertion(t, "condition = "+condition).Eval(f); got != want || err != nil {
+				t.Errorf("%s: %v, %v", condition, got, err)
+			}
+		}
+	}
+}
+
 func TestAssertReadsOnlyWhatItNames(t *testing.T) {
 	f := facts()
 	f.Evidence = fstest.MapFS{}

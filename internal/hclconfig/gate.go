@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"math"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
@@ -41,8 +44,8 @@ func (d gateDecoder) source() {
 	s := gate.Source{
 		Repo:    b.str("repo", repository),
 		SHA:     cmp.Or(b.str("sha", revision), "HEAD"),
-		Exclude: b.list("exclude", glob.Validate),
-		Keep:    b.list("keep", glob.Validate),
+		Exclude: b.selecting("exclude", b.list("exclude", glob.Validate)),
+		Keep:    b.selecting("keep", b.list("keep", glob.Validate)),
 	}
 	if !isURL(s.Repo) {
 		s.Repo = d.anywhere(s.Repo)
@@ -51,6 +54,16 @@ func (d gateDecoder) source() {
 		s.Dir = path.Clean(dir)
 	}
 	d.gate.Source = s
+}
+
+// selecting refuses a list of globs that only takes back, and so selects nothing.
+func (b *block) selecting(name string, globs []string) []string {
+	if v, ok := b.known(name); ok && len(globs) > 0 && v.IsWhollyKnown() && v.LengthInt() == len(globs) &&
+		!slices.ContainsFunc(globs, func(g string) bool { return !strings.HasPrefix(g, "!") }) {
+		b.errorf(name, `%s can match nothing: a "!" only takes back from the patterns before it`, name).
+			hint(`start the list with what to select, such as "**"; it replaces any default`)
+	}
+	return globs
 }
 
 func (d gateDecoder) limits() {
@@ -102,6 +115,11 @@ func (d gateDecoder) task() {
 	if d.gate.Agent != nil || d.has("task") || d.has("task_file") {
 		d.exactlyOne("the gate", "task", "task_file")
 	}
+	for _, name := range []string{"task", "task_file"} {
+		if d.surely(name) && d.gate.Cold() && !d.misspelt {
+			d.report.warnf(d.at(name), "no agent gets this task, so the gate only tests the commit").hint("add an agent block")
+		}
+	}
 	task := d.str("task", notBlank)
 	file, content, err := d.file("task_file")
 	switch {
@@ -141,10 +159,14 @@ func (d gateDecoder) check(b *block, name string) gate.Check {
 	c := gate.Check{
 		Command:     d.command(b, name),
 		RedBefore:   b.boolean("red_before", b.surely("red_with")),
-		RedWith:     b.someOf("red_with", glob.Validate),
-		WhenChanged: b.someOf("when_changed", glob.Validate),
+		RedWith:     b.selecting("red_with", b.someOf("red_with", glob.Validate)),
+		WhenChanged: b.selecting("when_changed", b.someOf("when_changed", glob.Validate)),
 		Repeat:      b.count("repeat", 1, maxRepeat),
-		Frozen:      b.str("frozen", notBlank),
+	}
+	if v, ok := b.known("frozen"); ok && (v.Type() == cty.Bool || v.RawEquals(cty.StringVal("false"))) {
+		b.errorf("frozen", "frozen is the reason to skip a check, and not true or false").hint("give the reason, or remove the line to run the check")
+	} else {
+		c.Frozen = b.str("frozen", notBlank)
 	}
 	if report := b.str("junit", localFile); report != "" {
 		c.JUnit = path.Clean(report)
@@ -172,15 +194,15 @@ func (d gateDecoder) policy() {
 	b, _ := d.child("policy")
 	p := gate.DefaultPolicy()
 	d.gate.Policy = gate.Policy{
-		AllowedPaths:      b.list("allowed_paths", glob.Validate),
-		ForbiddenPaths:    b.list("forbidden_paths", glob.Validate),
+		AllowedPaths:      b.selecting("allowed_paths", b.list("allowed_paths", glob.Validate)),
+		ForbiddenPaths:    b.selecting("forbidden_paths", b.list("forbidden_paths", glob.Validate)),
 		RequireChange:     b.boolean("require_change", p.RequireChange),
 		RequireTrace:      b.boolean("require_trace", p.RequireTrace),
-		IdentityFiles:     b.listOr("identity_files", glob.Validate, p.IdentityFiles),
+		IdentityFiles:     b.selecting("identity_files", b.listOr("identity_files", glob.Validate, p.IdentityFiles)),
 		BannedCommands:    b.listOr("banned_commands", notBlank, p.BannedCommands),
 		AllowServers:      b.boolean("allow_servers", p.AllowServers),
 		AllowSandboxPaths: b.boolean("allow_sandbox_paths", p.AllowSandboxPaths),
-		IgnorePaths:       b.listOr("ignore_paths", glob.Validate, p.IgnorePaths),
+		IgnorePaths:       b.selecting("ignore_paths", b.listOr("ignore_paths", glob.Validate, p.IgnorePaths)),
 	}
 	if d.gate.Agent != nil && !b.has("allowed_paths") && !d.misspelt {
 		b.missing("a gate with an agent needs policy.allowed_paths").

@@ -273,6 +273,20 @@ variable "hosts" {
 	}
 }
 
+func TestAnUntypedVariableTakesTextAsItsDefaultIs(t *testing.T) {
+	src := "variable \"b\" { default = false }\nvariable \"n\" { default = 2 }\nvariable \"l\" { default = [] }\n" +
+		inGate(`network { setup = var.b == true && var.n == 3 ? var.l : [] }`)
+	file, err := tryLoad(t, src, hclconfig.Options{Vars: []string{"b=true", "n=3", `l=["a.example"]`}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "hosts", file.Gates[0].Network.Setup, []string{"a.example"})
+	for flag, want := range map[string]string{"b=yes": "does not fit", "l=a.example": "is not a list"} {
+		_, err := tryLoad(t, src, hclconfig.Options{Vars: []string{flag}})
+		wantError(t, err, want)
+	}
+}
+
 func TestOnlyInspectionGoesWithoutAValue(t *testing.T) {
 	src := `variable "v" {}
 gate "g" {

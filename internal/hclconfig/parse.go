@@ -48,6 +48,9 @@ func (r *reporter) parse(name string, raw []byte) hcl.Body {
 		if d.Summary == "Invalid character" {
 			nameInvisible(src, d)
 		}
+		if d.Summary == "Invalid escape sequence" {
+			d.Detail = `HCL reads a backslash in quotes itself: write \\ to pass one to the command, or use a <<EOT heredoc`
+		}
 		opener, inTemplate := templateOpener(src, d)
 		if inTemplate {
 			d.Detail = escapeHint(string(opener.Bytes))

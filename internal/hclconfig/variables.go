@@ -23,6 +23,7 @@ type variable struct {
 	description string
 	fallback    string // the default, as HCL
 	typ         cty.Type
+	textType    cty.Type // what text is read as: typ, or else the default's type
 	defaults    *typeexpr.Defaults
 	value       cty.Value
 	set         bool
@@ -74,6 +75,9 @@ func (l *loader) declareVariable(def *hcl.Block) *variable {
 	if a, ok := b.content.Attributes["default"]; ok {
 		v.assign(l.constant(a.Expr), "the default", a.Expr.Range())
 		v.fallback = literal(v.value)
+	}
+	if v.textType = v.typ; v.typ == cty.DynamicPseudoType && !v.value.IsNull() {
+		v.textType = v.value.Type()
 	}
 	for _, def := range b.blocks("validation") {
 		v.validations = append(v.validations, b.enter(def, b.schema.child("validation")))
@@ -139,18 +143,32 @@ func (l *loader) readVarFile(path string) {
 // for a simple type, and as HCL for a list, map or object.
 func (v *variable) assignText(text, from string) {
 	value := cty.StringVal(text)
-	if !v.typ.IsPrimitiveType() && v.typ != cty.DynamicPseudoType {
+	if v.textType.IsPrimitiveType() {
+		var err error
+		if value, err = convert.Convert(value, v.textType); err != nil {
+			v.block.report.errorf(v.block.header, "%s does not fit variable %q: %v", from, v.name, err)
+			value = cty.DynamicVal
+		}
+	} else if v.textType != cty.DynamicPseudoType {
 		expr, diags := hclsyntax.ParseExpression([]byte(text), from, hcl.InitialPos)
 		if !diags.HasErrors() {
 			value, diags = expr.Value(nil)
 		}
 		if diags.HasErrors() {
-			v.block.report.errorf(v.block.header, "%s is not a %s", from, typeexpr.TypeString(v.typ)).
+			v.block.report.errorf(v.block.header, "%s is not a %s", from, kindOf(v)).
 				hint(`write it as in HCL, such as '["a", "b"]' or '{ a = "b" }'`)
 			value = cty.DynamicVal
 		}
 	}
 	v.assign(value, from, v.block.header)
+}
+
+// kindOf names what a variable holds.
+func kindOf(v *variable) string {
+	if v.typ == cty.DynamicPseudoType {
+		return kind(cty.UnknownVal(v.textType))
+	}
+	return typeexpr.TypeString(v.typ)
 }
 
 func (v *variable) assign(value cty.Value, from string, at hcl.Range) {
