@@ -92,6 +92,8 @@ func TestChangesAreJudgedOnMeaning(t *testing.T) {
 	hosts := func(list string) string { return "network { setup = " + list + " }" }
 	policy := func(line string) string { return "policy { " + line + " }" }
 	assert := func(condition string) string { return `assert "a" { condition = ` + condition + ` }` }
+	check := func(lines string) string { return `check "d" {;run = "x";` + lines + `;}` }
+	const secret = `secrets = ["S"];`
 	const d, e = `check "d" { run = "x" };`, `check "e" { run = "x" };`
 	for _, c := range []struct {
 		before, after string
@@ -107,6 +109,8 @@ func TestChangesAreJudgedOnMeaning(t *testing.T) {
 		{hosts(`["x.example"]`), hosts(`["*.example"]`), wider},
 		{hosts(`["*"]`), hosts(`["10.0.0.1"]`), wider},
 		{hosts(`["*"]`), hosts(`["localhost"]`), wider},
+		{hosts(`["*"]`), hosts(`["127.1"]`), wider},
+		{hosts(`["*"]`), hosts(`["localhost.localdomain"]`), wider},
 		{hosts(`["a.example"]`), `network { agent = ["a.example"] }`, wider},
 
 		{``, policy(`banned_commands = ["security dump", "pbcopy", "gcloud auth", "aws  sts", "ssh-add"]`), none},
@@ -124,6 +128,11 @@ func TestChangesAreJudgedOnMeaning(t *testing.T) {
 		{d, e + d, wider},
 		{d + e, e + d, wider},
 		{``, `check "d" {;run = "x";secrets = ["S"];}`, wider},
+		{check(``), check(`red_before = true`), narrower},
+		{check(`frozen = "y"`), check(``), narrower},
+		{check(secret), check(secret + `red_before = true`), wider},
+		{check(secret + `frozen = "y"`), check(secret), wider},
+		{check(secret + `when_changed = ["a"]`), check(secret), wider},
 		{``, `setup "s" { run = "x" }`, wider},
 		{`setup "s" { run = "x" }`, ``, wider},
 		{``, assert(`true`), narrower},
@@ -167,6 +176,18 @@ func TestANewCheckMayNotStandInForSkippedOnes(t *testing.T) {
 	}
 	if got := worst(audit.Changes(report(t, dir, frozen("")), report(t, dir, frozen(`check "d" { run = "true" }`)))); got != audit.Widened {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestANewRedCheckRunsBeforeTheAgent(t *testing.T) {
+	dir := t.TempDir()
+	withAgent := func(more string) *audit.Report {
+		return report(t, dir, strings.Replace(file(more+`;task = "t";policy { allowed_paths = ["a"] }`), `patch { ref = "x" }`, `agent { run = "x" }`, 1))
+	}
+	for red, want := range map[string]audit.Effect{"true": audit.Widened, "false": audit.Narrowed} {
+		if got := worst(audit.Changes(withAgent(""), withAgent(`check "d" {;run = "x";red_before = `+red+`;}`))); got != want {
+			t.Errorf("with red_before = %s: got %q, want %q", red, got, want)
+		}
 	}
 }
 

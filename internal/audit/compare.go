@@ -145,6 +145,8 @@ func judgeNewBlock(b block, before, after Section) (Effect, string) {
 	switch {
 	case !after.setting(b.name + ".secrets").isEmpty():
 		return Widened, "new, with secrets"
+	case len(after.named("agent")) > 0 && slices.Contains(after.setting(b.name+".red_before").Values, "true"):
+		return Widened, "new, and runs in the agent's room before the agent, as a setup does"
 	case slices.ContainsFunc(after.Settings, func(s Setting) bool {
 		return s.block == b.name && s.Open && s.Name != b.name+".timeout"
 	}):
@@ -175,6 +177,9 @@ func compareSettings(before, after Section) []Change {
 			}
 		case !within(is, was):
 			c.Effect = Narrowed
+			if is.rule.schedules && !after.setting(is.block+".secrets").isEmpty() {
+				c.Effect, c.Why = Widened, "its secrets now go where, or when, they did not"
+			}
 		case is.rule.harmless && !slices.Equal(c.Before, c.After):
 			c.Effect = Changed
 		default:

@@ -195,12 +195,12 @@ func checkFields() []field[gate.Check] {
 		textOf("run", same(), func(c c) string { return c.Run }),
 		durationOf("timeout", atMost(), func(c c) gate.Duration { return c.Timeout }),
 		of("secrets", permits(equal), func(c c) []string { return c.Secrets }),
-		flagOf("red_before", widerWhen(false), func(c c) bool { return c.RedBefore }),
+		flagOf("red_before", scheduling(widerWhen(false)), func(c c) bool { return c.RedBefore }),
 		of("red_with", samePaths(), func(c c) []string { return c.RedWith }),
 		textOf("junit", emptyIsAll(same()), func(c c) string { return c.JUnit }),
-		of("when_changed", triggers(), func(c c) []string { return c.WhenChanged }),
+		of("when_changed", scheduling(triggers()), func(c c) []string { return c.WhenChanged }),
 		numberOf("repeat", atLeast(), func(c c) int { return c.Repeat }),
-		textOf("frozen", permits(func(_, _ string) bool { return true }), func(c c) string { return c.Frozen }),
+		textOf("frozen", scheduling(permits(func(_, _ string) bool { return true })), func(c c) string { return c.Frozen }),
 	}
 }
 

@@ -36,9 +36,35 @@ func (r *Report) CompareWith(ref string, opts hclconfig.Options) (note string, e
 		return "", fmt.Errorf("cannot read the gate file of %s: %w", ref, err)
 	}
 	changes := Changes(before, r)
+	changes = append(changes, widenedDefaults(r.File, rev, changes)...)
 	widened := slices.ContainsFunc(changes, func(c Change) bool { return c.Effect == Widened })
 	r.Base = &Comparison{Ref: ref, Commit: rev.commit, Widened: widened, Changes: changes}
 	return note, nil
+}
+
+// widenedDefaults returns what widens for a run that sets no variable, and that
+// the values given to the audit have kept out of the changes found.
+func widenedDefaults(path string, rev *revision, found []Change) []Change {
+	if !slices.ContainsFunc(found, func(c Change) bool { return c.Kind == "variable" }) {
+		return nil
+	}
+	before, err := hclconfig.Load(path, hclconfig.Options{Inspect: true, Revision: rev})
+	after, errNow := hclconfig.Load(path, hclconfig.Options{Inspect: true})
+	if errNow != nil { // no such run can start
+		return nil
+	} else if err != nil {
+		return []Change{{Effect: Widened, Kind: "file", Name: filepath.Base(path), Why: "its defaults did not load, and now do", Before: []string{}, After: []string{}}}
+	}
+	var more []Change
+	for _, c := range Changes(New(before), New(after)) {
+		if c.Effect == Widened && !slices.ContainsFunc(found, func(f Change) bool {
+			return f.Effect == Widened && f.Kind == c.Kind && f.Name == c.Name && f.Setting == c.Setting
+		}) {
+			c.Why = "with the variables' defaults"
+			more = append(more, c)
+		}
+	}
+	return more
 }
 
 // revision is a commit, seen as the work tree that it would be.
@@ -70,6 +96,9 @@ func openRevision(dir, ref string) (*revision, error) {
 		}
 		return nil, gate.Reasonf(gate.BadConfig, "this %s has no commit %q", what, ref).WithHint("%s", fetchHint(ref, what != "repository"))
 	}
+	if err := refuseAmbiguous(root, ref); err != nil {
+		return nil, err
+	}
 	rev := &revision{root: root, commit: string(bytes.TrimSpace(commit)), entries: map[string]entry{}}
 	listing, err := hclconfig.Git(root, "ls-tree", "-r", "-z", "--long", rev.commit)
 	if err != nil {
@@ -83,6 +112,17 @@ func openRevision(dir, ref string) (*revision, error) {
 		}
 	}
 	return rev, nil
+}
+
+// refuseAmbiguous keeps a tag, which git prefers, from standing in for a branch.
+func refuseAmbiguous(root, ref string) error {
+	name := ref[:strings.IndexAny(ref+"^", "^~@")]
+	meanings := []string{"refs/tags/" + name, "refs/heads/" + name, "refs/remotes/" + name}
+	out, err := hclconfig.Git(root, append([]string{"for-each-ref", "--format=%(refname)"}, meanings...)...)
+	if meanings = without(meanings, without(meanings, strings.Fields(string(out)))); len(meanings) > 1 {
+		return gate.Reasonf(gate.BadConfig, "%q may mean %s", name, strings.Join(meanings, " or ")).WithHint("give --base the whole name")
+	}
+	return err
 }
 
 func fetchHint(ref string, shallow bool) string {

@@ -54,6 +54,37 @@ check = var.on ? [trimspace(file("spare"))] : []
 	}
 }
 
+func TestAGivenValueHidesNoWiderDefault(t *testing.T) {
+	repo := t.TempDir()
+	with := func(host string) string {
+		return file(`variable "h" { default = "` + host + `" }|network { setup = [var.h] }`)
+	}
+	testkit.Commit(t, repo, testkit.Files{"gate.hcl": with("*.example")})
+	opts := hclconfig.Options{Inspect: true, Vars: []string{"h=a.example"}}
+	for host, want := range map[string]bool{"*": true, "b.example": false} {
+		loaded, err := hclconfig.Load(testkit.Write(t, repo, "gate.hcl", with(host)), opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := audit.New(loaded)
+		if _, err := r.CompareWith("HEAD", opts); err != nil || r.Base.Widened != want {
+			t.Errorf("the default %q: %v\n%s", host, err, r.Text())
+		}
+	}
+}
+
+func TestATagCannotPassForTheBaseBranch(t *testing.T) {
+	repo := t.TempDir()
+	testkit.Commit(t, repo, testkit.Files{"gate.hcl": file("")})
+	testkit.Git(t, repo, "tag", "main")
+	if _, _, err := since(t, repo, "main^0"); err == nil || !strings.Contains(err.Error(), "refs/tags/main or refs/heads/main") {
+		t.Errorf("got %v", err)
+	}
+	if _, _, err := since(t, repo, "refs/heads/main"); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestABaseWithNoGoodGateFileMakesAllNew(t *testing.T) {
 	for want, files := range map[string]testkit.Files{"has no gate.hcl": {"a": ""}, "does not load": {"gate.hcl": "gate {"}} {
 		repo := t.TempDir()

@@ -19,6 +19,13 @@ type rule struct {
 	// else is in it.
 	itemwise bool
 	harmless bool
+	// schedules is set for what decides where and when a check runs.
+	schedules bool
+}
+
+func scheduling(r rule) rule {
+	r.schedules = true
+	return r
 }
 
 func harmless() rule {
@@ -150,5 +157,6 @@ func plainlyPrivate(host string) bool {
 		return !addr.IsGlobalUnicast() || addr.IsPrivate() || netip.MustParsePrefix("100.64.0.0/10").Contains(addr)
 	}
 	last := host[strings.LastIndex(host, ".")+1:]
-	return last == host || slices.Contains([]string{"localhost", "local", "internal", "lan", "home", "corp", "arpa"}, last)
+	numeric := strings.IndexAny(last, "0123456789") == 0 // an address in another spelling, such as 127.1
+	return last == host || numeric || slices.Contains([]string{"localhost", "localdomain", "local", "internal", "lan", "home", "corp", "arpa"}, last)
 }
