@@ -26,7 +26,9 @@ type Masker struct {
 func New(values ...string) *Masker {
 	var needles []string
 	for _, value := range values {
-		needles = append(needles, parts(value)...)
+		for _, part := range parts(value) { // also as bash quotes it, under set -x
+			needles = append(needles, part, strings.ReplaceAll(part, "'", `'\''`), strings.ReplaceAll(part, "'", `\'`))
+		}
 	}
 	if len(needles) == 0 {
 		return nil

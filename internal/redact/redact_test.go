@@ -31,6 +31,7 @@ func TestString(t *testing.T) {
 		{"line by line", []string{key}, `> "id": "abcd1234",`, "> ***"},
 		{"short lines stay", []string{key}, "func() {}", "func() {}"},
 		{"short lines are all there is", []string{"ab\ncd"}, "1 ab\n2 cd", "1 ***\n2 ***"},
+		{"quoted by bash", []string{"it's mine"}, `+ test 'it'\''s mine' $'it\'s mine\t'`, `+ test '***' $'***\t'`},
 		{"JSON", []string{`p"a\s<s>/é`}, `"p\"a\\s<s>/é"`, `"***"`},
 		{"JSON for HTML", []string{`p<s>&`}, `p\u003cs\u003e\u0026`, `***`},
 		{"JSON in ASCII", []string{"é😀/"}, `\u00E9\ud83d\ude00\/`, `***`},
