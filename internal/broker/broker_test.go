@@ -295,6 +295,28 @@ func TestEndpointFaults(t *testing.T) {
 	}
 }
 
+func TestAnOutageIsNoTokenLimit(t *testing.T) {
+	for name, handler := range map[string]http.HandlerFunc{
+		"overloaded": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, `data: {"error":{"message":"busy"}}`+"\n\n")
+		},
+		"silent": func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-r.Context().Done()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := open(t, model.Chat, serve(t, handler), model.Key, gate.Limits{Steps: 80, Tokens: 2})
+			d.server.Client().Timeout = time.Second
+			for len(d.stops) == 0 {
+				d.send(d.request(true))
+			}
+			d.finish(gate.BadModel)
+		})
+	}
+}
+
 func TestA429ThatPassesIsNoTrouble(t *testing.T) {
 	d := open(t, model.Anthropic, model.Start(t, model.Turn{Status: 429}).URL, model.Key, roomy)
 	for _, want := range []int{429, 200} {

@@ -94,6 +94,10 @@ func (c *call) record(tokens int, steps []gate.TraceStep) bool {
 }
 
 func (b *Broker) stopForTokens() {
+	if h := b.health; !h.answered && h.trouble != nil && b.budget.steps == 0 { // all of it went on calls that the endpoint failed
+		b.stop(*h.trouble)
+		return
+	}
 	b.stop(gate.Reasonf(gate.TokenLimit, "the agent used %d tokens, and its limit is %d", b.budget.tokens, b.config.Limits.Tokens).
 		WithHint("narrow the task, or raise limits.tokens; cached input counts each time that it is sent"))
 }

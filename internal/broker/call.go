@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"gatekeeper/internal/gate"
 )
@@ -17,6 +18,7 @@ type call struct {
 	to     route
 	w      http.ResponseWriter
 	size   int // of the request, in bytes
+	began  time.Time
 
 	tokens  int  // charged so far
 	steps   int  // recorded so far
@@ -27,6 +29,7 @@ var errAgentGone = errors.New("the agent closed the connection")
 
 func (c *call) forward(ctx context.Context, header http.Header, body []byte) {
 	b := c.broker
+	c.began = time.Now()
 	resp, err := b.endpoint.post(ctx, c.to.path, header, body)
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -96,7 +99,7 @@ func (c *call) passReply(ctx context.Context, resp *http.Response) {
 
 	// Agents run what they have of a call when its stream breaks.
 	rep.closeAll()
-	if !rep.metered {
+	if !rep.metered && (rep.failure == "" || c.steps+len(rep.ready) > 0) { // an endpoint that only says "overloaded" bills nothing
 		rep.meter(max(rep.tokens, c.size/bytesPerToken)+generated, false)
 	}
 	ended := errors.Is(err, errWithheld) || errors.Is(err, errAgentGone) || ctx.Err() != nil

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"gatekeeper/internal/gate"
 )
@@ -17,6 +18,7 @@ type health struct {
 	answered bool         // at least once
 	failures int          // calls that got no readable answer, not even an error
 	trouble  *gate.Reason // why the last call failed
+	waited   time.Duration
 }
 
 // Trouble returns why the endpoint failed the last call, if it did. A failure
@@ -42,13 +44,21 @@ func (c *call) abandoned() {
 	if c.to.counts {
 		return
 	}
-	c.record(c.size/bytesPerToken, nil)
 	b := c.broker
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	if !b.health.answered && b.health.trouble == nil {
 		b.health.trouble = new(b.endpoint.reason(0, "never answered"))
 	}
+	b.health.waited = time.Since(c.began)
+	b.mu.Unlock()
+	c.record(c.size/bytesPerToken, nil)
+}
+
+// Waited returns how long the last call went unanswered before it was given up, if it was.
+func (b *Broker) Waited() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.health.waited
 }
 
 // failed notes a call that the endpoint did not serve. The status is zero when
@@ -91,5 +101,5 @@ func (e *endpoint) reason(status int, what string) gate.Reason {
 	case status == 0:
 		return reason.WithHint("check model.base_url; it is dialled from this machine, not from the host")
 	}
-	return reason.WithHint("check model.api, model.name and model.base_url, which takes what the vendor's SDK takes (for openai, it ends in /v1)")
+	return reason.WithHint("if it is not a passing fault, check model.api, model.name and model.base_url, which ends in /v1 for openai and before it for the others")
 }

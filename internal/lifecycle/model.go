@@ -35,6 +35,9 @@ func (j *job) serveModel(e *wire.Exec, streams *runner.Streams, recorder *trace.
 	e.Env = append(e.Env, "MODEL_NAME="+model.Name, "MODEL_API_KEY="+j.broker.StandIn())
 	return func() {
 		j.broker.Close()
+		if waited := j.broker.Waited(); waited >= time.Second {
+			j.warn(gate.Reasonf("model_silent", "the last call to the model had no answer for %s", waited.Round(time.Second)))
+		}
 		for _, why := range j.broker.Refusals() {
 			j.warn(gate.Reasonf("model_refused", "a request to the model was not sent: %s", why))
 		}

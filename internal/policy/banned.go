@@ -107,6 +107,7 @@ func commandsOf(step gate.TraceStep) []command {
 		return nil
 	}
 	var commands []command
+	var operands []string
 	for dec.More() {
 		var value json.RawMessage
 		key, err := dec.Token()
@@ -115,6 +116,15 @@ func commandsOf(step gate.TraceStep) []command {
 		}
 		if (key == "command" || key == "cmd") && string(value) != "null" {
 			commands = append(commands, readCommand(value))
+		} else if key == "args" {
+			if list := readCommand(value); len(list.argv) > 0 {
+				operands = append(operands, list.text)
+			}
+		}
+	}
+	for i, c := range commands { // {"command": "aws", "args": ["sts"]}
+		if c.argv == nil {
+			commands[i].text = strings.Join(append([]string{c.text}, operands...), " ")
 		}
 	}
 	return commands

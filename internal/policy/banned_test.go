@@ -96,6 +96,7 @@ func TestStepForms(t *testing.T) {
 		{args: `{"comm\u0061nd":"ssh\u002dadd"}`, banned: "ssh-add", commands: []string{"ssh-add"}},
 		{args: `"{\"command\":\"ssh-add\"}"`, banned: "ssh-add", commands: []string{"ssh-add"}},
 		{args: `{"path":"README","content":"ssh-add","command":null}`},
+		{args: `{"args":["sts","a b"],"command":"aws"}`, banned: "aws sts", commands: []string{"aws sts 'a b'"}},
 		{args: `[1]`},
 		{text: `ls\nssh-add\n`, banned: "ssh-add"},
 		{text: `run("ls\\nssh-add")`, banned: "ssh-add"},

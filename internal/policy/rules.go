@@ -108,13 +108,15 @@ func requireChange(g *gate.Gate, f *gate.Facts) (message, hint string) {
 		"new files that git or ignore_paths ignores do not count; if no change is a right answer, set policy.require_change = false"
 }
 
-func requireTrace(_ *gate.Gate, f *gate.Facts) (message, hint string) {
+func requireTrace(g *gate.Gate, f *gate.Facts) (message, hint string) {
 	const form = `write one step a line to $TRACE_PATH, such as {"tool":"shell","args":{"command":"ls"}}`
 	switch {
 	case f.Trace.TooLarge:
 		return f.Trace.Problem, "leave file contents and command output out of the trace"
 	case f.Trace.Problem != "":
 		return f.Trace.Problem, form
+	case !f.Trace.Present && g.Model != nil:
+		return "the agent left no trace: no call of its own reached the model", "see its log, and any warning of a request that was not sent"
 	case !f.Trace.Present:
 		return "the agent left no trace", form + "; or add a model block, or set policy.require_trace = false"
 	}

@@ -116,10 +116,17 @@ func (r *Recorder) record(w *witness, step gate.TraceStep) (allowed bool) {
 	r.facts.Present, r.facts.Steps = true, max(r.facts.Steps, w.steps)
 	commands := policy.Commands(step)
 	if step.Banned = policy.Banned(r.gate.Policy.BannedCommands, step); step.Banned != "" {
-		r.banned(fmt.Sprintf("step %d", w.steps), step.Banned, strings.Join(commands, "; ")+step.Text)
+		where := fmt.Sprintf("step %d", w.steps)
+		if len(commands) == 0 {
+			where += ", going by its words,"
+		}
+		r.banned(where, step.Banned, strings.Join(commands, "; ")+step.Text)
 	}
 	if len(r.gate.Asserts) > 0 {
 		r.facts.Commands = append(r.facts.Commands, commands...)
+		if step.Source == gate.ByModel && step.Text != "" { // a program or keystrokes, which may run anything
+			r.facts.Commands = append(r.facts.Commands, step.Text)
+		}
 	}
 	r.write(step)
 	if w.steps > limit {

@@ -159,6 +159,15 @@ func TestAnAgentCannotForgeTheOtherFields(t *testing.T) {
 	}
 }
 
+func TestAssertionsSeeTheProgramOfACall(t *testing.T) {
+	r := NewRecorder(io.Discard, &gate.Gate{Limits: gate.Limits{Steps: 9}, Asserts: []gate.Assert{{}}}, nil, func(gate.Reason) {})
+	r.Model(gate.TraceStep{Tool: "exec", Text: `tools.exec_command({cmd: "curl x"})`})
+	r.Model(gate.TraceStep{})
+	if facts, _ := r.Finish(); len(facts.Commands) != 1 || !strings.Contains(facts.Commands[0], "curl x") {
+		t.Errorf("got %q", facts.Commands)
+	}
+}
+
 func TestRewind(t *testing.T) {
 	f := setup(9)
 	for _, version := range []string{line("a"), "\ufeff" + line("a") + line("b"), line("a") + `{"tool":"sh`, line("c"), line("a") + line("b") + line("a")} {
