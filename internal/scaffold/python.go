@@ -16,6 +16,9 @@ func (p *project) python() {
 	if needsPytest {
 		wanted = append(wanted, "pytest")
 	}
+	if !slices.Contains(wanted, "-e") && p.has("src/*.py", "src/*/*.py") {
+		p.Set["PYTHONPATH"] = "src"
+	}
 	if len(wanted) == 0 {
 		p.Checks = []command{{"test", "python3 " + check}}
 		return
@@ -41,7 +44,7 @@ func (p *project) python() {
 func (p *project) pythonCheck() (args string, needsPytest bool) {
 	var tests []string
 	for _, dir := range []string{"", "*/", "*/*/", "*/*/*/"} {
-		tests = slices.Concat(tests, p.glob(dir+"test_*.py"), p.glob(dir+"*_test.py"))
+		tests = slices.Concat(tests, p.glob(dir+"test_*.py"), p.glob(dir+"*_test.py"), p.glob(dir+"tests.py"))
 	}
 	tests = slices.DeleteFunc(tests, func(name string) bool { return name[0] == '.' })
 	if len(tests) == 0 {
@@ -51,7 +54,7 @@ func (p *project) pythonCheck() (args string, needsPytest bool) {
 	dir := path.Dir(tests[0])
 	if p.has("conftest.py", "*/conftest.py", "pytest.ini") || slices.ContainsFunc(tests, func(name string) bool {
 		text := p.read(name)
-		return path.Dir(name) != dir || !strings.HasPrefix(path.Base(name), "test_") || !strings.Contains(text, "TestCase") || strings.Contains(text, "pytest")
+		return path.Dir(name) != dir || !strings.HasPrefix(path.Base(name), "test") || !strings.Contains(text, "TestCase") || strings.Contains(text, "pytest")
 	}) {
 		return "-m pytest -q", true
 	}

@@ -66,7 +66,7 @@ func New(ctx context.Context, dir, goos string) Draft {
 	case p.has("package.json"):
 		what = "a Node project"
 		p.node()
-	case p.has("pyproject.toml", "setup.py", "requirements.txt", "*.py", "*/__init__.py", "tests/*.py"):
+	case p.has("pyproject.toml", "setup.py", "requirements.txt", "*.py", "*/__init__.py", "tests/*.py", "tests/*/*.py", "src/*/*.py"):
 		what = "a Python project"
 		p.python()
 	default:

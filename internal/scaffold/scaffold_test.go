@@ -60,6 +60,8 @@ func TestEachKindOfProjectWithNoToolsAtHand(t *testing.T) {
 		{testkit.Files{"my tests/test_a.py": "TestCase", "app.py": ""}, []string{"unittest discover -s 'my tests'", "no pip"}},
 		{testkit.Files{"requirements.txt": "a", "tests/test_a.py": "def test_a(): pass"}, []string{"pip install -r requirements.txt pytest", "pypi.org"}},
 		{testkit.Files{"pyproject.toml": "[build-system]\n[project.optional-dependencies]\ntest = []"}, []string{"-e '.[test]'"}},
+		{testkit.Files{"tests.py": "TestCase"}, []string{"unittest discover -s ."}},
+		{testkit.Files{"src/pkg/a.py": "", "tests/unit/test_a.py": "TestCase"}, []string{`"PYTHONPATH":"src"`, "discover -s tests/unit"}},
 		{testkit.Files{"Makefile": "test:\n"}, []string{"make test"}},
 		{testkit.Files{}, []string{"exit 1"}},
 	} {
