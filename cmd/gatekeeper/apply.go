@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -105,7 +106,9 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 	}
 	if err != nil {
 		// Each gate's own evidence is whole, so its verdict stands.
-		sayf(os.Stderr, "warning: %v", err)
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			sayf(os.Stderr, "warning: %s", line)
+		}
 	}
 	if code != gate.ExitPass {
 		return exitCode(code)

@@ -18,6 +18,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/scratch"
 	"gatekeeper/internal/text"
 )
 
@@ -51,6 +52,9 @@ It exits 3 when something may still exist.`,
 			done, err := keeper.Destroy(context.WithoutCancel(cmd.Context()), run)
 			if err != nil {
 				return err
+			}
+			for _, path := range scratch.SweepSources(scratch.Parent(os.Getenv("TMPDIR"))) {
+				sayf(cmd.OutOrStdout(), "removed %s", path)
 			}
 			return printDestruction(cmd, done, home, run)
 		},

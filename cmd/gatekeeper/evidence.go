@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
 
@@ -35,7 +37,8 @@ func showCommand() *cobra.Command {
 		Long: `Print a run's summary again.
 
 EVIDENCE is a run's folder or one gate's. The folder of a gate file stands for
-its latest run, and the default is the nearest such folder at or above this one.`,
+its latest run, and the default is the nearest such folder at or above this one.
+It checks nothing: for evidence that others wrote, use verify.`,
 		Example: `  gatekeeper show
   gatekeeper show evidence/health`,
 		Args: operands(0, 1),
@@ -49,7 +52,12 @@ its latest run, and the default is the nearest such folder at or above this one.
 				return err
 			}
 			var runs []view.Run
+			newest := evidence.Newest(records)
 			for _, rec := range records {
+				if rec.Result.Run != newest.Run {
+					sayf(os.Stderr, "note: %s is left out, being from the earlier run %s", rec.Dir, rec.Result.Run)
+					continue
+				}
 				runs = append(runs, view.Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS})
 			}
 			view.Summary(cmd.OutOrStdout(), runs, viewOptions(os.Stdout, false))
@@ -80,10 +88,12 @@ type expectations struct {
 	trust   *evidence.Trust
 	verdict *gate.Verdict
 	sha     string
+	gates   []string
 }
 
 func verifyCommand() *cobra.Command {
 	var key, verdict, sha string
+	var gates []string
 	cmd := &cobra.Command{
 		Use:   "verify EVIDENCE",
 		Short: "Check evidence against its receipt and signature",
@@ -92,11 +102,11 @@ func verifyCommand() *cobra.Command {
 EVIDENCE is a run's folder or one gate's. The exit code is 0 when every file
 matches, none is unlisted and each flag's demand holds; 1 when not; and 2 when
 the evidence cannot be read.`,
-		Example: `  gatekeeper verify evidence --key allowed_signers --expect pass --sha "$(git rev-parse HEAD)"`,
+		Example: `  gatekeeper verify evidence --key allowed_signers --gate health --expect pass --sha "$(git rev-parse HEAD)"`,
 		Args:    operands(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			// A flag that an unset variable left empty is an error, not a check left out.
-			want, given := expectations{sha: strings.ToLower(sha)}, cmd.Flags().Changed
+			want, given := expectations{sha: strings.ToLower(sha), gates: gates}, cmd.Flags().Changed
 			if given("sha") && (len(sha) < 7 || strings.Trim(want.sha, "0123456789abcdef") != "") {
 				return gate.Reasonf(gate.BadConfig, "--sha %q is not a commit id of at least 7 digits", sha).
 					WithHint(`for a branch or tag, give --sha "$(git rev-parse REF)"`)
@@ -127,6 +137,7 @@ the evidence cannot be read.`,
 	cmd.Flags().StringVar(&key, "key", "", "require a signature by a key in this public key or allowed_signers `FILE`")
 	cmd.Flags().StringVar(&verdict, "expect", "", "require this `VERDICT`: pass (with teardown confirmed), fail or blocked")
 	cmd.Flags().StringVar(&sha, "sha", "", "require that the run was on commit `SHA`")
+	cmd.Flags().StringArrayVar(&gates, "gate", nil, "require the evidence of the gate with this `NAME` (repeatable)")
 	return cmd
 }
 
@@ -141,6 +152,13 @@ func verify(dir string, records []*evidence.Record, want expectations) (found []
 	whole := view.Verification{Dir: dir, Problems: evidence.VerifyRun(dir, records)}
 	if evidence.IsRun(dir, records) {
 		whole.Notes = append(whole.Notes, "no receipt covers the run's own junit.xml and index.html; each gate's reports are covered")
+	} else if r := records[0].Result; len(r.RunGates) > 1 {
+		whole.Notes = append(whole.Notes, fmt.Sprintf("this is only gate %s, of a run that had %s", r.Gate, text.List(r.RunGates)))
+	}
+	for _, name := range want.gates {
+		if !slices.ContainsFunc(records, func(rec *evidence.Record) bool { return rec.Result.Gate == name }) {
+			whole.Problems = append(whole.Problems, fmt.Sprintf("it holds no evidence of gate %q", name))
+		}
 	}
 	if want.trust == nil {
 		whole.Notes = append(whole.Notes, "nothing was proved about the author: anyone can write a receipt. To check its signature, add --key FILE")

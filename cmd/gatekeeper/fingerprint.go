@@ -66,7 +66,7 @@ key, 2 when one cannot be read, and else 0.`,
 			return printComparison(cmd.OutOrStdout(), local, agent, keys)
 		},
 	}
-	cmd.Flags().StringSliceVar(&require, "require", nil, "the `KEYS` that must agree (default arch,python,node,uname and every lock_*)")
+	cmd.Flags().StringSliceVar(&require, "require", nil, "the `KEYS` that must agree (default arch,python,node,uname and each lock file's)")
 	return cmd
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -28,6 +29,13 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(slices.Concat(configCommands(), evidenceCommands(), cleanupCommands())...)
 	root.AddCommand(planCommand(), applyCommand(), versionCommand())
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(gatekeeper completion bash)"
+		// Cobra would answer an unknown shell with its help, and exit 0.
+		completion.Args = cobra.ArbitraryArgs
+		completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
+	}
 	return root
 }
 

@@ -197,6 +197,18 @@ func TestSIGKILLLeavesOnlyWhatTheNextApplyRemoves(t *testing.T) {
 	}
 }
 
+func TestDestroyRemovesAKilledRunsPacks(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testkit.Files{"gate.hcl": coldGate("", "echo waiting; sleep 3600")})
+	r := p.startApply().await("waiting")
+	if out := p.run("destroy").exits(0).Output(); strings.Contains(out, "removed") {
+		t.Errorf("a live run lost its folder: %s", out)
+	}
+	r.signal(syscall.SIGKILL).wait()
+	p.run("destroy").exits(0).says("removed " + p.Temp)
+	eventually(t, patience, "the scratch folders to go", func() bool { return len(p.scratchFolders()) == 0 })
+}
+
 func TestALostRunnerIsBlockedAndCleanedUpAfter(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, stubborn("3m", "true"))

@@ -62,6 +62,14 @@ func TestSourceSHA(t *testing.T) {
 	p.useGate(checkedGate(`source { sha = "v2" }`, "true")).apply().says(`"v2" is not a commit`).ends(gate.BadSource)
 }
 
+func TestAnUncommittedGateFileIsUsedAndSaidToBe(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testkit.Files{"gate.hcl": coldGate("", "false")})
+	testkit.Write(t, p.Dir, "gate.hcl", coldGate("", "true"))
+	p.apply().ends()
+	p.run("verify", p.Out).exits(0).says("the gate is made from the uncommitted gate.hcl")
+}
+
 func TestSourceRepo(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testkit.Files{"which": "this one"})

@@ -36,7 +36,11 @@ func TestReasonCodes(t *testing.T) {
 		story{name: "agent_missing", agent: "no-such-agent", want: because(gate.AgentMissing), steps: "agent:agent=127"},
 		story{name: "agent_missing for want of the x bit", agent: "./app.txt", want: because(gate.AgentMissing), steps: "agent:agent=126"},
 		story{name: "wall_clock", agent: talkingAgent + hangs, limits: `wall_clock = "8s"`, want: because(gate.WallClock), says: []string{"wall clock of 8s"}, then: keepsTheWork},
-		story{name: "wall_clock in a check", limits: `wall_clock = "2s"`, checks: hclCheck("trap 'exit 0' TERM INT HUP; sleep 3600 & wait"), want: because(gate.WallClock)},
+		story{
+			name: "an allowed host is down", more: `network { check = ["127.0.0.1:1"] }`, checks: hclCheck(`curl -f --noproxy "" http://127.0.0.1:1`),
+			want: because(gate.CheckFailed), says: []string{"127.0.0.1 was allowed during check, but the host could not reach it"},
+		},
+		story{name: "wall_clock in a check", limits: `wall_clock = "2s"`, checks: hclCheck("trap 'exit 0' TERM INT HUP; sleep 3600 & wait"), want: because(gate.WallClock), says: []string{"1 failed"}},
 		story{name: "step_limit", agent: talkingAgent + traced + "\n" + traced + hangs, limits: "steps = 2", want: because(gate.StepLimit),
 			says: []string{"limit of 2 steps", "limits.steps"}, then: keepsTheWork},
 		story{name: "step_limit on a last line with no newline", agent: goodAgent + `printf '{"tool":"x"}' >>"$TRACE_PATH"`, limits: "steps = 1", want: because(gate.StepLimit)},

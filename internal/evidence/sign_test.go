@@ -114,6 +114,8 @@ func TestAllowedSignersMeanWhatTheyMeanToSSHKeygen(t *testing.T) {
 		"# WHO KEY\nWHO OTHER":         false,
 		"WHO OTHER KEY":                false,
 
+		"!WHO KEY":                                                 false,
+		`namespaces="git" KEY`:                                     false,
 		"WHO cert-authority KEY":                                   false,
 		`WHO namespaces="git" KEY`:                                 false,
 		`WHO namespaces="git,gate*" KEY`:                           true,

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,13 @@ func parseAllowedSigner(line string, now time.Time) (allowedSigner, error) {
 	if err != nil {
 		return allowedSigner{}, errors.New("no SSH public key is there")
 	}
+	if strings.Contains(principals, `="`) || strings.EqualFold(principals, "cert-authority") {
+		return allowedSigner{}, errors.New("it starts with an option, and not with a signer's name")
+	}
 	signer := allowedSigner{name: strings.Trim(principals, `"`), key: key}
+	if !slices.ContainsFunc(strings.Split(signer.name, ","), func(name string) bool { return !strings.HasPrefix(name, "!") }) {
+		signer.refusal = "for nobody"
+	}
 	for _, option := range options {
 		refusal, err := judgeOption(option, now)
 		if err != nil {

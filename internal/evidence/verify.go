@@ -91,7 +91,7 @@ func VerifyRun(dir string, records []*Record) (problems []string) {
 	if !IsRun(dir, records) {
 		return nil
 	}
-	newest := slices.MaxFunc(records, func(a, b *Record) int { return a.Result.Started.Compare(b.Result.Started) }).Result
+	newest := Newest(records)
 	known := map[string]bool{}
 	var expected []string
 	for _, rec := range records {
@@ -121,6 +121,11 @@ func VerifyRun(dir string, records []*Record) (problems []string) {
 		}
 	}
 	return problems
+}
+
+// Newest returns the receipt that was started last.
+func Newest(records []*Record) *gate.Result {
+	return slices.MaxFunc(records, func(a, b *Record) int { return a.Result.Started.Compare(b.Result.Started) }).Result
 }
 
 // IsRun reports whether dir, from which records were opened, is a run's folder.

@@ -96,7 +96,8 @@ func Judge(g *gate.Gate, room Fingerprint, changed []string) (drift []gate.Drift
 				WithHint("check its spelling in fingerprint.require"))
 		default:
 			reasons = append(reasons, gate.Reasonf(gate.Drifted, "%s is %s in the proof room and %s in the baseline", c.Key, c.Room, c.Baseline).
-				WithHint("make the host match, record the baseline again, or leave %q out of fingerprint.require", c.Key))
+				WithHint("make the host match (on local, name your own toolchain in tools), take this run's %s as the baseline, or leave %q out of fingerprint.require",
+					gate.FileProofFingerprint, c.Key))
 		}
 	}
 	if len(others) > 0 {

@@ -8,15 +8,20 @@ import (
 	"gatekeeper/internal/gate"
 )
 
-// secretValues returns all that must be masked in a gate's output: its secrets,
-// which must be set, and its model's key.
-func (r *run) secretValues(g *gate.Gate) ([]string, error) {
+// secretNames returns all that must be masked in a gate's output: its secrets
+// and its model's key.
+func secretNames(g *gate.Gate) []string {
 	names := g.Secrets()
 	if g.Model != nil && g.Model.KeyEnv != "" {
 		names = append(names, g.Model.KeyEnv)
 	}
+	return names
+}
+
+// secretValues returns the values of those, which must be set.
+func (r *run) secretValues(g *gate.Gate) ([]string, error) {
 	var values, unset []string
-	for _, name := range names {
+	for _, name := range secretNames(g) {
 		if value := r.getenv(name); value != "" { // CI systems set a missing secret to ""
 			values = append(values, value)
 		} else {
@@ -26,11 +31,11 @@ func (r *run) secretValues(g *gate.Gate) ([]string, error) {
 	if len(unset) == 0 {
 		return values, nil
 	}
-	code := gate.BadConfig
 	if g.Model != nil && unset[0] == g.Model.KeyEnv {
-		code = gate.BadModel
+		return nil, gate.Reasonf(gate.BadModel, "the model's key is not set, or empty: %s", unset[0]).
+			WithHint(`export it before apply; if the endpoint needs none, write key_env = "" in the model block`)
 	}
-	return nil, gate.Reasonf(code, "not set, or empty: %s", strings.Join(unset, ", ")).
+	return nil, gate.Reasonf(gate.BadConfig, "not set, or empty: %s", strings.Join(unset, ", ")).
 		WithHint("export each before apply; gatekeeper reads secrets from its environment only")
 }
 

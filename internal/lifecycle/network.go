@@ -27,6 +27,7 @@ type networkLog struct {
 	file            io.WriteCloser
 	err             error
 	allowed, denied map[string]bool
+	failed          map[string]gate.Connection // the last attempt on an allowed host, if it failed
 }
 
 func newNetworkLog(j *job) (*networkLog, error) {
@@ -34,7 +35,7 @@ func newNetworkLog(j *job) (*networkLog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &networkLog{job: j, file: file, allowed: map[string]bool{}, denied: map[string]bool{}}, nil
+	return &networkLog{job: j, file: file, allowed: map[string]bool{}, denied: map[string]bool{}, failed: map[string]gate.Connection{}}, nil
 }
 
 func (n *networkLog) record(c gate.Connection) {
@@ -48,6 +49,11 @@ func (n *networkLog) record(c gate.Connection) {
 	n.err = json.NewEncoder(n.file).Encode(c)
 	if c.Allowed {
 		n.allowed[c.Host] = true
+		if c.Why == "" {
+			delete(n.failed, c.Host)
+		} else if len(n.failed) < maxDenied {
+			n.failed[c.Host] = c
+		}
 	} else {
 		n.denied[c.Host] = true
 		same := func(old gate.Connection) bool {
@@ -65,7 +71,15 @@ func (n *networkLog) record(c gate.Connection) {
 	}
 }
 
-func (n *networkLog) close() error { return errors.Join(n.err, n.file.Close()) }
+// close also warns of the hosts that were allowed and did not answer, which a
+// tool reports only as the proxy's 502.
+func (n *networkLog) close() error {
+	for _, host := range slices.Sorted(maps.Keys(n.failed)) {
+		c := n.failed[host]
+		n.job.warn(gate.Reasonf("unreachable", "%s was allowed during %s, but the host could not reach it: %s", host, c.Phase, c.Why))
+	}
+	return errors.Join(n.err, n.file.Close())
+}
 
 func (n *networkLog) hosts() (allowed, denied []string) {
 	return slices.Sorted(maps.Keys(n.allowed)), slices.Sorted(maps.Keys(n.denied))

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/redact"
 	"gatekeeper/internal/source"
 	"gatekeeper/internal/text"
 )
@@ -29,7 +31,7 @@ func (j *job) collect(r room) error {
 
 // takePatch makes a patch the gate's, and puts it in the evidence unless it holds a secret.
 func (j *job) takePatch(ctx context.Context, patch *source.Patch) (stopped error) {
-	secret, err := j.holdsSecret(ctx, patch)
+	secret, err := holdsSecret(ctx, patch, j.mask)
 	if err != nil {
 		patch.Close()
 		return fmt.Errorf("search the patch for secrets: %w", err)
@@ -45,8 +47,7 @@ func (j *job) takePatch(ctx context.Context, patch *source.Patch) (stopped error
 		stopped = errStopped
 	}
 	if secret {
-		return gate.Reasonf(gate.SecretInPatch, "the patch holds the value of a secret, so it is withheld").
-			WithHint("have the code read it from the environment, and rotate it if the change went anywhere else")
+		return j.secretInPatch(ctx, patch)
 	}
 	diff, err := os.Open(patch.File)
 	if err != nil {
@@ -59,10 +60,23 @@ func (j *job) takePatch(ctx context.Context, patch *source.Patch) (stopped error
 	return stopped
 }
 
+// secretInPatch says which secrets a patch holds.
+func (j *job) secretInPatch(ctx context.Context, patch *source.Patch) gate.Reason {
+	names := slices.DeleteFunc(secretNames(j.gate), func(name string) bool {
+		held, _ := holdsSecret(ctx, patch, redact.New(j.shared.getenv(name))) // it is withheld either way
+		return !held
+	})
+	reason := gate.Reasonf(gate.SecretInPatch, "the patch holds the value of a secret (%s), so it is withheld", text.List(names))
+	if m := j.gate.Model; m != nil && slices.Contains(names, m.KeyEnv) {
+		return reason.WithHint(`if the endpoint needs no key and that is a placeholder, write key_env = "" in the model block`)
+	}
+	return reason.WithHint("have the code read it from the environment, and rotate it if the change went anywhere else")
+}
+
 // holdsSecret searches the files that the patch writes, and the diff, which
 // also shows the lines that it deletes.
-func (j *job) holdsSecret(ctx context.Context, patch *source.Patch) (bool, error) {
-	if len(j.gate.Secrets()) == 0 && j.gate.Model == nil {
+func holdsSecret(ctx context.Context, patch *source.Patch, mask *redact.Masker) (bool, error) {
+	if mask == nil {
 		return false, nil
 	}
 	contents, err := patch.Contents(ctx)
@@ -70,7 +84,7 @@ func (j *job) holdsSecret(ctx context.Context, patch *source.Patch) (bool, error
 		return false, err
 	}
 	defer contents.Close()
-	if found, err := j.mask.Holds(contents); found || err != nil {
+	if found, err := mask.Holds(contents); found || err != nil {
 		return found, err
 	}
 	diff, err := os.Open(patch.File)
@@ -78,7 +92,7 @@ func (j *job) holdsSecret(ctx context.Context, patch *source.Patch) (bool, error
 		return false, err
 	}
 	defer diff.Close()
-	return j.mask.Holds(diff)
+	return mask.Holds(diff)
 }
 
 func (j *job) maskAll(texts []string) []string {

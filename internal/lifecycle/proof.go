@@ -28,6 +28,7 @@ func (j *job) prove(r room) error {
 		}
 		attempts, err := j.attempts(r, gate.KindCheck, c)
 		if err != nil {
+			j.noteCutShort(&j.result.Checks[i])
 			return err
 		}
 		result, reason := policy.JudgeCheck(c, j.red[c.Name], attempts)
@@ -46,4 +47,18 @@ func (j *job) prove(r room) error {
 	}
 	j.proved = true
 	return nil
+}
+
+// noteCutShort gives a check what is known of the run of it that was stopped.
+func (j *job) noteCutShort(c *gate.CheckResult) {
+	steps := j.result.Steps
+	if len(steps) == 0 {
+		return
+	}
+	if last := steps[len(steps)-1]; last.Kind == gate.KindCheck && last.Name == c.Name {
+		c.ExitCode, c.Seconds, c.Log = last.ExitCode, last.Seconds, last.Log
+		if last.TimedOut {
+			c.Outcome, c.Detail = gate.CheckBroke, "the wall clock ran out"
+		}
+	}
 }

@@ -25,7 +25,7 @@ func newResult(cfg Config, g *gate.Gate) *gate.Result {
 		Host:   gate.HostFacts{Provider: g.Host.Provider, Isolation: g.Host.Isolation()},
 	}
 	for _, c := range g.Checks {
-		r.Checks = append(r.Checks, gate.CheckResult{Name: c.Name, Outcome: gate.CheckNotRun, ExitCode: -1})
+		r.Checks = append(r.Checks, gate.CheckResult{Name: c.Name, Outcome: gate.CheckNotRun, Detail: "the run ended first", ExitCode: -1})
 	}
 	return r
 }

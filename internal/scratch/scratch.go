@@ -113,19 +113,33 @@ func (d *Dir) Evicted() bool {
 }
 
 // Sweep removes the folders of d's kind, beside it, whose owners are dead.
-func (d *Dir) Sweep() {
-	ours := regexp.MustCompile(`^` + Name(d.kind, `\d{8}-\d{6}-[0-9a-f]{6}(-\d+)?$`))
-	dir, err := d.parent.Open(".")
+func (d *Dir) Sweep() { sweep(d.parent, d.kind) }
+
+// SweepSources does the same for the controller's folders, and returns their paths.
+func SweepSources(parentPath string) []string {
+	parent, err := os.OpenRoot(parentPath)
 	if err != nil {
-		return
+		return nil
+	}
+	defer parent.Close()
+	return sweep(parent, Source)
+}
+
+func sweep(parent *os.Root, kind Kind) (removed []string) {
+	ours := regexp.MustCompile(`^` + Name(kind, `\d{8}-\d{6}-[0-9a-f]{6}(-\d+)?$`))
+	dir, err := parent.Open(".")
+	if err != nil {
+		return nil
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0)
 	for _, name := range names {
-		if ours.MatchString(name) {
-			_ = removeIfFree(d.parent, name) // in use, another user's, or left for the next sweep
+		// One that stays is in use, another user's, or left for the next sweep.
+		if ours.MatchString(name) && removeIfFree(parent, name) == nil {
+			removed = append(removed, filepath.Join(parent.Name(), name))
 		}
 	}
+	return removed
 }
 
 func removeIfFree(parent *os.Root, name string) error {

@@ -59,7 +59,7 @@ type clone struct {
 
 // findClone finds the repository that holds the named folder.
 func findClone(ctx context.Context, named string) (*clone, error) {
-	const hint = "run \"git init\" and commit your files, or set repo in the source block"
+	const hint = "run \"git init\" and commit your files, or name a repository: repo in the source block, or --repo for replay"
 	dir, err := filepath.EvalSymlinks(named)
 	if err != nil {
 		return nil, gate.Reasonf(gate.BadSource, "cannot open the repository at %s: %v", named, err).WithHint("check repo in the source block")

@@ -27,7 +27,7 @@ type Store struct {
 	locals   memo.Map[string, *repository] // by git folder
 	remotes  memo.Map[remoteKey, *repository]
 	layouts  memo.Map[layoutKey, *layout]
-	statuses memo.Map[string, int] // by work tree
+	statuses memo.Map[string, []string] // by work tree
 }
 
 type remoteKey struct {

@@ -26,10 +26,13 @@ const maxPointer = 1024
 func (s *Snapshot) Warnings(ctx context.Context) []gate.Reason {
 	var warnings []gate.Reason
 	if s.WorkTree != "" {
-		n, _ := s.store.statuses.Get(ctx, s.WorkTree, func() (int, error) { return s.root.repo.local.uncommitted(ctx) })
-		if n > 0 {
-			warnings = append(warnings, gate.Reasonf(warnUncommitted, "%s not sent: only commit %.12s is tested", count(n, "uncommitted file is", "uncommitted files are"), s.SHA).
-				WithHint("commit what the gate should see"))
+		paths, _ := s.store.statuses.Get(ctx, s.WorkTree, func() ([]string, error) { return s.root.repo.local.uncommitted(ctx) })
+		if len(paths) > 0 {
+			w := gate.Reasonf(warnUncommitted, "%s not sent: only commit %.12s is tested", count(len(paths), "uncommitted file is", "uncommitted files are"), s.SHA)
+			if used := slices.DeleteFunc(slices.Clone(s.Protected), func(path string) bool { return !slices.Contains(paths, path) }); len(used) > 0 {
+				w.Message += "; but the gate is made from the uncommitted " + text.List(used)
+			}
+			warnings = append(warnings, w.WithHint("commit what the gate should see"))
 		}
 	}
 	if pointers := s.lfsPointers(ctx); len(pointers) > 0 {
@@ -52,12 +55,12 @@ func count(n int, one, many string) string {
 	return fmt.Sprintf("%d %s", n, many)
 }
 
-// uncommitted counts the files that "git status" lists. It turns off every
+// uncommitted returns the files that "git status" lists. It turns off every
 // filter and stays out of submodules, whose configuration may name programs.
-func (c *clone) uncommitted(ctx context.Context) (int, error) {
+func (c *clone) uncommitted(ctx context.Context) ([]string, error) {
 	keys, err := c.run(ctx, "config", "-z", "--name-only", "--list")
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	g := c.with("GATEKEEPER_NOTHING=")
 	g.options = slices.Clone(g.options)
@@ -67,7 +70,11 @@ func (c *clone) uncommitted(ctx context.Context) (int, error) {
 		}
 	}
 	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
-	return strings.Count(out, "\x00"), err
+	paths := records(out)
+	for i, record := range paths {
+		paths[i] = record[min(len("XY "), len(record)):]
+	}
+	return paths, err
 }
 
 func (l *layout) lfsPointers(ctx context.Context) []string {

@@ -54,7 +54,7 @@ func TestSummaryOfManyGatesLosesNoGateAndNothingLeft(t *testing.T) {
 		runs = append(runs, s.run())
 	}
 	got := summary(runs...)
-	assertHas(t, got, "FAIL  60 gates: 20 PASS, 20 FAIL, 20 BLOCKED", "task.59  PASS", "server (id 57)", "gatekeeper show out/GATE")
+	assertHas(t, got, "FAIL  60 gates: 20 PASS, 20 FAIL, 20 BLOCKED", "task.59  PASS", "server (id 57)", "gatekeeper show out/GATE", "and 10 more: ")
 	for text, want := range map[string]int{"VERDICT": 1, "uncommitted": 1, "First broken step": maxListed, "left behind": 20} {
 		if n := strings.Count(got, text); n != want {
 			t.Errorf("%q stands %d times, want %d", text, n, want)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
 )
 
 // Summary tells what happened in a run, and what to do next.
@@ -155,10 +156,13 @@ func (p *printer) leftBehind(runs []Run) {
 
 func (p *printer) runSummary(runs []Run) {
 	var warnings []gate.Reason
+	warned := map[gate.Reason][]string{}
 	rows := [][]span{{dim.of("GATE"), dim.of("VERDICT"), dim.of("TIME"), dim.of("CHECKS"), dim.of("WHY")}}
 	for _, run := range runs {
 		r := run.Result
-		warnings = append(warnings, r.Warnings...)
+		for _, w := range distinct(r.Warnings) {
+			warnings, warned[w] = append(warnings, w), append(warned[w], r.Gate)
+		}
 		rows = append(rows, []span{plain.of(r.Gate), verdictSpan(r.Verdict), plain.of(seconds(elapsed(r))), plain.of(checkTally(r)), plain.of(why(r))})
 	}
 	detailed, more := firstFew(notPassed(runs))
@@ -166,7 +170,13 @@ func (p *printer) runSummary(runs []Run) {
 		p.headline(run.Result)
 		p.causes(run)
 	}
-	p.warnings(distinct(warnings))
+	warnings = distinct(warnings)
+	for i, w := range warnings {
+		if gates := warned[w]; len(gates) < len(runs) {
+			warnings[i].Message = text.List(gates) + ": " + w.Message
+		}
+	}
+	p.warnings(warnings)
 	p.line()
 	p.table("", rows)
 	p.line()

@@ -30,8 +30,12 @@ func Verified(w io.Writer, all []Verification, opts Options) {
 		case r != nil:
 			p.line(bold.of("VERIFIED"), plain.of("  "+nearby(v.Dir)))
 			p.line(plain.f("  gate %s: ", r.Gate), verdictSpan(r.Verdict), plain.f(" on commit %s, teardown %s", r.Inputs.SHA, teardownWord(r)))
+			p.line(plain.f("  its gate file had the SHA-256 %s", r.Inputs.ConfigSHA256))
 			p.line(plain.f("  %s match the receipt, and there is no other", count(len(r.Files), "file")))
 			p.block(plain.of("  signed by "), plain, v.Author)
+			for _, w := range r.Warnings {
+				p.block(yellow.of("  it warned: "), plain, w.Message)
+			}
 		}
 	}
 	for _, note := range distinct(notes) {
