@@ -37,8 +37,10 @@ func TestAgentOnAnSSHHostNeverHasTheKey(t *testing.T) {
 	// every process's environment and arguments.
 	search := func(text string) string {
 		pattern := "[" + text[:1] + "]" + text[1:] // which does not match the search's own arguments
-		found, err := host.Run(`found() { xargs -0r grep -lsa -e '` + pattern + `' | sed "s/.*/$1/"; }
-			roots=$(for p in /proc/[0-9]*; do echo "$(readlink $p/ns/mnt) $p/root"; done | sort -uk1,1 | grep ^mnt | cut -d' ' -f2)
+		found, err := host.Run(`set +e # not every view has every folder
+			found() { xargs -0r grep -lsa -e '` + pattern + `' | sed "s/.*/$1/"; }
+			# Each view is entered by its oldest process, which outlasts the search.
+			roots=$(for p in $(ls -dv /proc/[0-9]* 2>/dev/null); do echo "$(readlink $p/ns/mnt) $p/root"; done | sort -uk1,1 | grep ^mnt | cut -d' ' -f2)
 			{
 			for r in $roots; do
 				find $r/etc $r/home $r/root $r/run $r/tmp $r/var/tmp $r/var/log $r/var/cache $r/opt/agent-gate $r/dev/shm \
