@@ -13,6 +13,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
 
@@ -68,6 +69,10 @@ not confirmed.`,
 				if x.signer, err = evidence.LoadSigner(signKey); err != nil {
 					return err
 				}
+			}
+			if len(file.Empty) > 0 && len(choice.gates) == 0 {
+				x.warnings = []gate.Reason{gate.Reasonf("empty_for_each", "for_each is empty in gate %s, so none of that ran", text.List(file.Empty)).
+					WithHint("if it should not be, check its fileset and variables")}
 			}
 			x.run = lifecycle.NewRunID()
 			if x.out == "" {

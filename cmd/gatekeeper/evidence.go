@@ -52,13 +52,17 @@ It checks nothing: for evidence that others wrote, use verify.`,
 				return err
 			}
 			var runs []view.Run
+			var older []string
 			newest := evidence.Newest(records)
 			for _, rec := range records {
 				if rec.Result.Run != newest.Run {
-					sayf(os.Stderr, "note: %s is left out, being from the earlier run %s", rec.Dir, rec.Result.Run)
+					older = append(older, rec.Result.Gate)
 					continue
 				}
 				runs = append(runs, view.Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS})
+			}
+			if len(older) > 0 {
+				sayf(os.Stderr, "note: left out, as being from an earlier run: %s", text.List(older))
 			}
 			view.Summary(cmd.OutOrStdout(), runs, viewOptions(os.Stdout, false))
 			return nil
@@ -155,15 +159,28 @@ func verify(dir string, records []*evidence.Record, want expectations) (found []
 	} else if r := records[0].Result; len(r.RunGates) > 1 {
 		whole.Notes = append(whole.Notes, fmt.Sprintf("this is only gate %s, of a run that had %s", r.Gate, text.List(r.RunGates)))
 	}
-	for _, name := range want.gates {
-		if !slices.ContainsFunc(records, func(rec *evidence.Record) bool { return rec.Result.Gate == name }) {
-			whole.Problems = append(whole.Problems, fmt.Sprintf("it holds no evidence of gate %q", name))
-		}
+	if absent := want.absent(records); len(absent) > 0 {
+		whole.Problems = append(whole.Problems, "it holds no evidence of gate "+text.List(absent))
 	}
 	if want.trust == nil {
 		whole.Notes = append(whole.Notes, "nothing was proved about the author: anyone can write a receipt. To check its signature, add --key FILE")
 	}
 	return append(found, whole), ok && len(whole.Problems) == 0
+}
+
+// absent returns the gates that are wanted and not there. The name of a
+// for_each stands for all that it made in the run.
+func (want expectations) absent(records []*evidence.Record) (absent []string) {
+	for _, name := range want.gates {
+		names := slices.DeleteFunc(slices.Clone(records[0].Result.RunGates), func(g string) bool { return !strings.HasPrefix(g, name+".") })
+		if len(names) == 0 {
+			names = []string{name}
+		}
+		absent = append(absent, slices.DeleteFunc(names, func(name string) bool {
+			return slices.ContainsFunc(records, func(rec *evidence.Record) bool { return rec.Result.Gate == name })
+		})...)
+	}
+	return absent
 }
 
 func (want expectations) unmet(r *gate.Result) (problems []string) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"gatekeeper/internal/evidence"
@@ -23,6 +24,7 @@ type execution struct {
 	replayOf    string // the recorded run, in a replay
 	parallelism int
 	signer      *evidence.Signer
+	warnings    []gate.Reason // for every receipt
 
 	runFrozen, sudo, verbose, json bool
 }
@@ -52,7 +54,7 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 		names = append(names, g.Name)
 	}
 	cfg.Begin = func(g *gate.Gate, r *gate.Result) (lifecycle.Evidence, error) {
-		r.RunGates, r.ReplayOf = names, x.replayOf
+		r.RunGates, r.ReplayOf, r.Warnings = names, x.replayOf, slices.Clone(x.warnings)
 		folder, err := evidence.Begin(x.out, g, r)
 		return signedFolder{folder, x.signer}, err
 	}

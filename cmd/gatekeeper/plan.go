@@ -20,7 +20,8 @@ func planCommand() *cobra.Command {
 		Long: `Show each gate's resolved commit, its host and the most that it can cost, its
 allowlists and its steps. A cloud host needs its token, for the price.
 
-It exits 2 when something would keep a gate from starting.`,
+It exits 2 when the source, or what can be told of the host without using it,
+would keep a gate from starting.`,
 		Example: `  gatekeeper plan
   gatekeeper plan --gate health --files`,
 		Args: cobra.MaximumNArgs(1),

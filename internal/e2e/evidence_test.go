@@ -50,7 +50,8 @@ func TestSignedEvidenceShowsAnyTampering(t *testing.T) {
 
 	p.run("verify", good, "--key", allowed, "--expect", "pass", "--sha", p.SHA[:7]).exits(0).says("signed by ci@example.invalid")
 	p.run("verify", good, "--gate", "g.good").exits(0).says("only gate g.good, of a run that had g.bad, g.good")
-	p.run("verify", good, "--gate", "g.good", "--gate", "g.bad").exits(1).says(`no evidence of gate "g.bad"`)
+	p.run("verify", good, "--gate", "g", "--gate", "h").exits(1).says("no evidence of gate g.bad, h")
+	p.run("verify", p.Out, "--gate", "g").exits(0)
 	p.run("verify", p.Out).exits(0).says("nothing was proved about the author")
 	p.run("verify", p.Out, "--expect", "pass").exits(1).says("the verdict is fail")
 	p.run("verify", good, "--sha", strings.Repeat("0", 40)).exits(1).says("the run was on commit " + p.SHA)
@@ -113,7 +114,7 @@ func TestShowLeavesOutAnEarlierRunsGates(t *testing.T) {
 	p := newProject(t, testkit.Files{"gate.hcl": passAndFail})
 	p.apply().exits(1)
 	p.apply("--gate", "g.good").exits(0)
-	if out := p.run("show", p.Out).exits(0).says("PASS  g.good", "g.bad is left out").Output(); strings.Contains(out, "FAIL") {
+	if out := p.run("show", p.Out).exits(0).says("PASS  g.good", "an earlier run: g.bad").Output(); strings.Contains(out, "FAIL") {
 		t.Error(out)
 	}
 }

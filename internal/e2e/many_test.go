@@ -114,6 +114,21 @@ gate "task" {
 	p.apply("--gate", "task.e").ends()
 }
 
+func TestASharedGateEndsOnItsOwnClockAndAnEmptyForEachIsRecorded(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testkit.Files{"gate.hcl": `host "local" "one" { shared = true }
+` + checkOnly("true", `for_each = toset(["a", "b"])`) + strings.Replace(checkOnly("true", `for_each = fileset(".", "typo/*")`), `"g"`, `"task"`, 1)})
+	p.apply("--parallelism", "1").exits(gate.ExitPass).says("g.a: pass; the receipt waits")
+	a, b := p.receipt("g.a"), p.receipt("g.b")
+	if !a.Ended.Before(b.Ended) || a.Ended.After(b.Steps[0].Started) {
+		t.Errorf("g.a ended at %v, and g.b ran from %v", a.Ended, b.Steps[0].Started)
+	}
+	if len(a.Warnings) != 1 || a.Warnings[0].Code != "empty_for_each" {
+		t.Errorf("the warnings are %+v", a.Warnings)
+	}
+	p.run("verify", p.Out, "--gate", "task").exits(gate.ExitFail)
+}
+
 func TestPlanShowsWhatWouldBeSentAndCreatesNothing(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testkit.Files{"sent.txt": "", "private.txt": "", "gate.hcl": coldGate(`

@@ -30,7 +30,7 @@ func DefaultOut(configDir, run string) (string, error) {
 	}
 	if err != nil {
 		return "", gate.Reasonf(gate.BadConfig, "cannot make a folder for the evidence: %v", err).
-			WithHint("choose another with --out")
+			WithHint("choose another with --out; if a run under sudo made %s, give it back with chown -R", stateDir)
 	}
 	return out, nil
 }

@@ -13,6 +13,7 @@ const (
 	StepStarted  EventType = "step_started"
 	Output       EventType = "output" // Output: a masked piece of a step's log, or of the host's when Step is nil
 	StepFinished EventType = "step_finished"
+	GateWaiting  EventType = "gate_waiting"  // Message: how it went; only its shared host's teardown is still to come
 	GateFinished EventType = "gate_finished" // Result and Evidence
 )
 

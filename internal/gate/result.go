@@ -104,6 +104,7 @@ type Step struct {
 	Started  time.Time `json:"started"`
 	ExitCode int       `json:"exit_code"` // 128+n for signal n; -1 when its end was not seen
 	TimedOut bool      `json:"timed_out,omitempty"`
+	Stopped  bool      `json:"stopped,omitempty"` // gatekeeper killed it, for another cause than time
 	Seconds  float64   `json:"seconds"`
 	Log      string    `json:"log"` // within the evidence
 }

@@ -41,6 +41,7 @@ func (l *loader) expand(def *hcl.Block) []*gate.Gate {
 	// An audit must show what a variable could make of it.
 	if known && (!l.opts.Inspect || len(newExplainer(false).formula(b.scope, attr.Expr).variables) == 0) {
 		l.report.warnf(b.at("for_each"), "for_each is empty, so %q makes no gate", name)
+		l.empty = append(l.empty, name)
 		return nil
 	}
 	return []*gate.Gate{template}
@@ -78,7 +79,7 @@ func forEach(b *block) (entries map[string]cty.Value, known bool) {
 	seen := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if err := validName(key); err != nil {
-			b.errorf("for_each", "a key of for_each: %v", err).hint(`make a map with keys of your own: { for f in … : trimsuffix(f, ".md") => f }`)
+			b.errorf("for_each", "a key of for_each: %v", err).hint(`make a map with keys of your own: { for f in … : join("-", regexall("[A-Za-z0-9_-]+", trimsuffix(f, ".md"))) => f }`)
 		} else if other, ok := seen[strings.ToLower(key)]; ok {
 			b.errorf("for_each", "the keys %q and %q differ only in case", other, key)
 		}

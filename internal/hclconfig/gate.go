@@ -126,7 +126,7 @@ func (d gateDecoder) task() {
 	case err != nil:
 		d.errorf("task_file", "%v", err)
 	case file != "" && notBlank(string(plain(content))) != nil:
-		d.errorf("task_file", "the task file is empty")
+		d.errorf("task_file", "the task file is empty: %s", d.str("task_file", notBlank))
 	case file != "":
 		d.gate.TaskFile, d.gate.Task = file, content
 	case task != "":

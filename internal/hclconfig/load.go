@@ -43,6 +43,7 @@ type File struct {
 	Hosts    []gate.Host
 	Reads    []string // the operator's files that it reads; absolute
 	Warnings Diagnostics
+	Empty    []string // gate blocks whose for_each makes no gate
 
 	loader *loader
 }
@@ -57,6 +58,7 @@ type loader struct {
 	varValues cty.Value
 	locals    map[string]*local
 	hosts     []*gate.Host
+	empty     []string
 	written   map[attribute]written
 }
 
@@ -97,7 +99,7 @@ func Load(path string, opts Options) (*File, error) {
 	for _, g := range file.Gates {
 		g.Config = config
 	}
-	file.Warnings = l.report.diagnostics()
+	file.Warnings, file.Empty = l.report.diagnostics(), l.empty
 	return file, nil
 }
 

@@ -81,8 +81,9 @@ func (j *job) run(ctx context.Context, free func()) {
 	j.site.leave()
 	free()
 	j.guard(j.secondOpinion)
+	j.result.Ended = time.Now().UTC()
 	if j.gate.Host.Shared {
-		j.progress("done; waiting for the shared host to go")
+		j.emit(gate.Event{Type: gate.GateWaiting, Message: j.verdict().String() + "; the receipt waits for the shared host to go"})
 	}
 	<-j.site.gone
 	j.result.Teardown = j.site.teardown

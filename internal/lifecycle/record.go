@@ -86,13 +86,18 @@ func (j *job) keepLog(name string, said tail) string {
 	return log
 }
 
+// verdict judges a gate that will do no more.
+func (j *job) verdict() gate.Verdict {
+	if !j.proved && len(j.reasons()) == 0 {
+		j.addReason(gate.Reasonf(gate.Unfinished, "the gate ended before its checks"))
+	}
+	return policy.Verdict(j.reasons())
+}
+
 // finish gives the verdict and completes the evidence.
 func (j *job) finish() {
 	r := j.result
-	if !j.proved && len(r.Reasons) == 0 {
-		j.addReason(gate.Reasonf(gate.Unfinished, "the gate ended before its checks"))
-	}
-	r.Verdict, r.Ended = policy.Verdict(r.Reasons), time.Now().UTC()
+	r.Verdict = j.verdict()
 	if err := j.evidence.Finish(j.gate, r); err != nil {
 		// A PASS that cannot be shown is none. The second try records that, if anything can.
 		j.addReason(gate.Reasonf(gate.Unfinished, "cannot complete the evidence: %v", err))

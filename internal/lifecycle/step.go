@@ -50,6 +50,7 @@ func (j *job) exec(ctx context.Context, r room, step gate.Step, e wire.Exec, str
 
 	if step.Seconds = time.Since(step.Started).Round(time.Millisecond).Seconds(); err == nil {
 		step.ExitCode, step.TimedOut = exit.Code, exit.TimedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
+		step.Stopped = !step.TimedOut && ctx.Err() != nil && exit.Code != 0
 	}
 	j.result.Steps = append(j.result.Steps, step)
 	j.emit(gate.Event{Type: gate.StepFinished, Step: &step})

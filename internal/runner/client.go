@@ -120,7 +120,8 @@ func (c *Client) lost(err error) error {
 		}
 	case <-time.After(time.Second):
 	}
-	return gate.Reasonf(gate.ConnectionLost, "lost the connection to the host: %v", err)
+	return gate.Reasonf(gate.ConnectionLost, "lost the connection to the host: %v", err).
+		WithHint("unless someone destroyed or stopped the host, run the gate again")
 }
 
 // call is one request in progress.

@@ -88,8 +88,8 @@ func (t *terminal) liveRows(now time.Time) [][]span {
 			}
 		}
 	}
-	if running := t.started - t.finished; t.started > 1 && running > 0 {
-		rows = append(rows[:min(len(rows), maxLiveGates)], []span{dim.f("%d running, %d finished", running, t.finished)})
+	if running := t.started - len(t.finished); t.started > 1 && running > 0 {
+		rows = append(rows[:min(len(rows), maxLiveGates)], []span{dim.f("%d running, %d finished", running, len(t.finished))})
 	}
 	return rows
 }

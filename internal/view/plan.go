@@ -29,7 +29,7 @@ func (p *printer) plan(plan gate.Plan, files bool) {
 	row := func(label, value string) { p.block(plain.f("  %-9s ", label), plain, value) }
 	p.line(plain.f("gate %s", g.Name))
 	if plan.SHA != "" {
-		row("commit", fmt.Sprintf("%s (%s): %d files, starting in %s", plan.SHA, g.Source.SHA, len(plan.Files), plan.Dir))
+		row("commit", fmt.Sprintf("%s (%s): %s, starting in %s", plan.SHA, g.Source.SHA, count(len(plan.Files), "file"), plan.Dir))
 	}
 	if plan.Patch != nil {
 		row("patch", fmt.Sprintf("%s: %d paths, +%d -%d", cmp.Or(g.Patch.File, g.Patch.Ref), len(plan.Patch.Paths), plan.Patch.LinesAdded, plan.Patch.LinesDeleted))

@@ -191,7 +191,7 @@ func (p *printer) runSummary(runs []Run) {
 			p.line(dim.of("  report    "), plain.of(filepath.Join(out, gate.FileIndex)))
 		}
 		if more > 0 {
-			p.line(dim.of("  details   "), plain.of("gatekeeper show "+shellWord(filepath.Join(out, "GATE"))))
+			p.line(dim.of("  details   "), plain.f("of the %d not explained above: gatekeeper show %s", more, shellWord(filepath.Join(out, "GATE"))))
 		}
 		break
 	}

@@ -21,7 +21,7 @@ type terminal struct {
 	p        printer
 	active   []*activity // in order of starting
 	started  int         // gates
-	finished int
+	finished map[string]bool
 	heading  string // the gate whose name the last lines stand under
 	drawn    int    // rows of the live area
 	warned   map[string]bool
@@ -40,7 +40,7 @@ type activity struct {
 
 // NewTerminal returns a view for people: live on a TTY, plain lines elsewhere.
 func NewTerminal(w io.Writer, opts Options) View {
-	t := &terminal{opts: opts, out: bufio.NewWriterSize(w, 32<<10), warned: map[string]bool{}}
+	t := &terminal{opts: opts, out: bufio.NewWriterSize(w, 32<<10), warned: map[string]bool{}, finished: map[string]bool{}}
 	t.p = printer{w: t.out, color: opts.Color}
 	if opts.TTY {
 		t.mu.Lock()
@@ -79,6 +79,11 @@ func (t *terminal) Event(e gate.Event) {
 		t.announce(e.Gate, string(e.Step.Room)+" room: "+stepName(e.Step))
 	case e.Type == gate.StepFinished && e.Step != nil:
 		t.stepFinished(e.Gate, e.Step)
+	case e.Type == gate.GateWaiting:
+		t.retire(e.Gate)
+		if !t.opts.TTY || t.opts.Verbose {
+			t.say(e.Gate, dim.of(e.Message))
+		}
 	case e.Type == gate.GateFinished && e.Result != nil:
 		t.gateFinished(e.Gate, e.Result)
 	}
@@ -120,10 +125,15 @@ func (t *terminal) stepFinished(name string, s *gate.Step) {
 	t.say(name, mark(good), plain.f(" %s room: %s", s.Room, stepName(s)), dim.f("  %s, %s", how, seconds(s.Seconds)))
 }
 
-func (t *terminal) gateFinished(name string, r *gate.Result) {
+// retire takes a gate out of the live area, and counts it as finished.
+func (t *terminal) retire(name string) {
 	t.begin(name, "")
 	t.active = slices.DeleteFunc(t.active, func(a *activity) bool { return a.gate == name })
-	t.finished++
+	t.finished[name] = true
+}
+
+func (t *terminal) gateFinished(name string, r *gate.Result) {
+	t.retire(name)
 	if t.opts.TTY && t.started <= 1 || r.ReplayOf != "" {
 		t.erase()
 		return // the summary follows at once, or the verdict is not what was asked for

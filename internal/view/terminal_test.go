@@ -85,6 +85,10 @@ func TestTheLiveAreaShowsTheLastLineAndLeavesNoTrace(t *testing.T) {
 	if got := now(); strings.Count(got, "\n") != 2+maxLiveGates+1 || !strings.HasSuffix(got, "51 running, 0 finished\n") {
 		t.Errorf("with many gates:\n%s", got)
 	}
+	v.Event(gate.Event{Type: gate.GateWaiting, Gate: "other.0"})
+	if got := now(); strings.Contains(got, "other.0") || !strings.HasSuffix(got, "50 running, 1 finished\n") {
+		t.Errorf("with a gate that waits for its shared host:\n%s", got)
+	}
 	v.Close()
 	if got := now(); got != "g\n  ✓ proof room: check unit  ok, 0.00s\n" {
 		t.Errorf("afterwards:\n%s", got)

@@ -100,6 +100,8 @@ func stepEnd(s *gate.Step) (how string, good bool) {
 		return "timed out", false
 	case s.ExitCode < 0:
 		return "stopped", false
+	case s.Stopped:
+		return "stopped by gatekeeper", false
 	case s.Kind == gate.KindRed && s.ExitCode == 0:
 		return "passed without the change", false
 	case s.Kind == gate.KindRed && s.ExitCode != 126 && s.ExitCode != 127:
@@ -239,7 +241,7 @@ func teardownWord(r *gate.Result) string {
 // leftovers lists what may remain of a run, each with its cure.
 func leftovers(r *gate.Result) []gate.Left {
 	if !r.Teardown.Confirmed && len(r.Teardown.Left) == 0 {
-		return []gate.Left{{What: "whatever run " + r.Run + " made", Remove: "gatekeeper destroy " + r.Run}}
+		return []gate.Left{{What: "whatever run " + r.Run + " made, unless that has been destroyed since", Remove: "gatekeeper destroy " + r.Run}}
 	}
 	return r.Teardown.Left
 }

@@ -86,7 +86,7 @@ func (at endpoint) client() (*client.Client, error) {
 	switch scheme, _, _ := strings.Cut(at.host, "://"); {
 	case scheme != "unix" && scheme != "tcp":
 		return nil, gate.Reasonf(gate.BadHost, "cannot use the Docker engine at %q: only unix:// and tcp:// are supported", at.host).
-			WithHint(`for an engine behind SSH, forward its socket with "ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST" and set DOCKER_HOST=unix:///tmp/docker.sock`)
+			WithHint(`write unix:// before a socket's path; for an engine behind SSH, forward its socket with "ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST" and set DOCKER_HOST=unix:///tmp/docker.sock`)
 	case scheme == "tcp" && at.certs != "":
 		// The engine's certificate is always verified: secrets pass through it.
 		pem := func(name string) string { return existing(filepath.Join(at.certs, name+".pem")) }
