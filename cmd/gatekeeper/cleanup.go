@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,9 +32,10 @@ func destroyCommand() *cobra.Command {
 		Use:   "destroy [RUN]",
 		Short: "Tear down the hosts that earlier runs left",
 		Long: `Tear down what this machine's journal holds of runs whose process is gone.
-A named run is torn down also while it lives, and creates no more hosts.
+A named run is torn down also while it lives, and creates no more hosts. One that
+the journal does not know is sought by its label in each cloud whose token is set.
 
-It needs the token and endpoint that the run had, and is safe to repeat.
+It needs the run's endpoint and a token of the same project, and is safe to repeat.
 It exits 3 when something may still exist.`,
 		Example: `  gatekeeper destroy
   gatekeeper destroy 20261225-184501-7f3a9c`,
@@ -53,12 +55,31 @@ It exits 3 when something may still exist.`,
 			if err != nil {
 				return err
 			}
+			if run != "" && len(done.Hosts)+len(done.Live) == 0 {
+				done.Hosts, err = destroyMarked(cmd, keeper, run)
+			}
 			for _, path := range scratch.SweepSources(scratch.Parent(os.Getenv("TMPDIR"))) {
 				sayf(cmd.OutOrStdout(), "removed %s", path)
 			}
-			return printDestruction(cmd, done, home, run)
+			return cmp.Or(printDestruction(cmd, done, home, run), err)
 		},
 	}
+}
+
+// destroyMarked goes on past a cloud that cannot be searched.
+func destroyMarked(cmd *cobra.Command, keeper *lease.Keeper, run string) (all []lease.Outcome, failed error) {
+	for _, name := range slices.Sorted(maps.Keys(providers)) {
+		if (gate.Host{Provider: name}).Isolation() != gate.VM {
+			continue
+		}
+		found, err := keeper.DestroyMarked(context.WithoutCancel(cmd.Context()), name, run)
+		if errors.Is(err, provider.ErrNoCredentials) {
+			sayf(cmd.OutOrStdout(), "%s: not searched, since its token is not set", name)
+			continue
+		}
+		all, failed = append(all, found...), cmp.Or(failed, err)
+	}
+	return all, failed
 }
 
 func printDestruction(cmd *cobra.Command, done lease.Destruction, home, run string) error {

@@ -94,3 +94,33 @@ gate "g" {
 	}
 	p.run("destroy", run).exits(0).says("nothing to destroy")
 }
+
+func TestDestroyFindsAnotherMachinesRunByItsLabel(t *testing.T) {
+	onEachCloud(t, cloud.Options{Boot: cloud.NoMachine, Foreign: 3}, func(t *testing.T, api *cloud.API) {
+		api.SeedRun("named", time.Now().Add(time.Hour))
+		other, _ := api.SeedRun("named-too", time.Now().Add(time.Hour))
+		p := newProject(t, nil)
+		p.run("destroy", "named").exits(0).says(api.Name + ": not searched")
+		p.Env = append(p.Env, api.EnvWith(api.Tokens.ReadOnly)...)
+		p.run("destroy", "named").exits(3).says("left behind: server", "may delete")
+		p.Env = append(p.Env, api.Env()...)
+		p.run("destroy").exits(0).says("nothing to destroy")
+		p.run("destroy", "named").exits(0).says("destroyed what " + api.Name + " held")
+		if left := api.Servers(); len(left) != 1 || left[0].ID != other.ID {
+			t.Errorf("the servers are %v, want only %v", left, other)
+		}
+	})
+}
+
+func TestDestroyTakesAnotherTokenThatSeesTheHost(t *testing.T) {
+	t.Parallel()
+	api := warmCloud(t, gate.DigitalOcean, cloud.Options{})
+	p := cloudProject(t, api, checkOnly("true"))
+	p.Env = append(p.Env, api.EnvWith(api.Tokens.NoDelete)...)
+	p.apply().exits(gate.ExitUnconfirmed).says("may delete")
+	p.Env = append(p.Env, api.Env()...)
+	p.run("destroy").exits(0).says("destroyed")
+	if requireEmpty(t, api); len(p.journalEntries()) > 0 {
+		t.Errorf("the journal holds %v", p.journalEntries())
+	}
+}

@@ -99,7 +99,7 @@ func (b *block) listOr(name string, valid validator, fallback []string) []string
 // someOf is list for an attribute where an empty list could be read two ways.
 func (b *block) someOf(name string, valid validator) []string {
 	if v, ok := b.known(name); ok && v.CanIterateElements() && v.LengthInt() == 0 {
-		b.errorf(name, "%s is empty", name).hint("name at least one, or leave %s out", name)
+		b.errorf(name, "%s is empty", name).hint("name at least one")
 	}
 	return b.list(name, valid)
 }

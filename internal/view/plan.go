@@ -40,7 +40,12 @@ func (p *printer) plan(plan gate.Plan, files bool) {
 	}
 	row("host", fmt.Sprintf("%s (%s), for at most %s", g.Host.Ref(), strings.Join(about, ", "), g.Host.MaxLifetime))
 	if price := plan.Host.Price; price != nil {
-		row("price", fmt.Sprintf("at most %.4f %s (%.4f an hour, before tax)", price.AtMost, price.Currency, price.Hourly))
+		words := fmt.Sprintf("at most %.4f %s (%.4f an hour, before tax)", price.AtMost, price.Currency, price.Hourly)
+		if len(g.Host.Types) > 1 {
+			words += fmt.Sprintf("; the first is for the dearest of %s, the second for %s", strings.Join(g.Host.Types, ", "), plan.Host.Type)
+		}
+		row("price", words)
+		row("ssh from", cmp.Or(strings.Join(g.Host.SSHFrom, ", "), "anywhere, by key only"))
 	}
 	limits := "wall clock " + g.Limits.WallClock.String()
 	if g.Agent != nil {

@@ -3,6 +3,7 @@ package lease
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"gatekeeper/internal/gate"
@@ -54,6 +55,26 @@ func (s Survey) Collect(ctx context.Context) gate.Teardown {
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout+time.Duration(len(s.Expired))*time.Second)
 	defer cancel()
 	return named(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, gcCommand(s.name))
+}
+
+// DestroyMarked deletes what a cloud holds of a run that the journal does not
+// know, such as another machine's. It returns nothing if nothing has its mark.
+func (k *Keeper) DestroyMarked(ctx context.Context, name, run string) ([]Outcome, error) {
+	p, err := k.openDisposable(name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
+	defer cancel()
+	resources, err := p.List(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("look for run %s in %s: %w", run, name, err)
+	}
+	if resources = slices.DeleteFunc(resources, func(r provider.Resource) bool { return r.Run != run }); len(resources) == 0 {
+		return nil, nil
+	}
+	what := fmt.Sprintf("what %s held of run %s", name, run)
+	return []Outcome{{Run: run, Name: what, Teardown: named(p.Delete(ctx, resources), what, destroyCommand(run))}}, nil
 }
 
 func gcCommand(name string) string {

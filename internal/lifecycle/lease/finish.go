@@ -144,13 +144,27 @@ func (k *Keeper) finishEntry(ctx context.Context, j journal, name string) Outcom
 		return o
 	}
 	p, err := k.openDisposable(e.Provider)
-	if err == nil {
+	if err == nil && !replacedToken(ctx, p, e) {
 		err = sameAccount(e.Account, p.Account(), giveUp)
 	}
 	if err != nil {
 		return unsettled(j, name, "reach "+e.Provider, err, e.Claim.Notes.Made...)
 	}
 	return Outcome{Run: j.run(), Name: name, Teardown: destroy(ctx, p, e.Claim)}
+}
+
+// replacedToken reports whether the token is another than the entry's, and yet
+// sees something that its create made, and so the same project.
+func replacedToken(ctx context.Context, p provider.Disposable, e entry) bool {
+	if now := p.Account(); now == e.Account || now.Endpoint != e.Account.Endpoint {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+	defer cancel()
+	listed, _ := p.List(ctx) // what cannot be seen proves nothing
+	return slices.ContainsFunc(listed, func(r provider.Resource) bool {
+		return r.Run == e.Claim.Run && (r.Name == e.Claim.Name || strings.HasPrefix(r.Name, e.Claim.Name+"-"))
+	})
 }
 
 // sameAccount refuses an account in which finding nothing would prove nothing.

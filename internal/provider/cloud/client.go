@@ -68,7 +68,7 @@ func NewClient(access Access, getenv func(string) string) (*Client, error) {
 	}
 	if c.token == "" {
 		return nil, marked{provider.ErrNoCredentials, gate.Reasonf(gate.BadHost, "%s is not set", access.TokenVariables[0]).
-			WithHint(`export a token that may read, create and delete; "gatekeeper validate" needs none`)}
+			WithHint("export a token that may read, create and delete")}
 	}
 	if strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, gate.Reasonf(gate.BadHost, "%s holds a space or a character that no token has", c.tokenVariable).

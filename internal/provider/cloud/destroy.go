@@ -219,6 +219,9 @@ func (t *teardown) report() gate.Teardown {
 		action := gate.Action{What: "delete " + r.Kind, OK: r.gone, Detail: r.Name}
 		if !r.gone {
 			action.Detail += ": " + cmp.Or(r.err, errors.New("kept until its server is gone")).Error()
+			if r.Kind == Server && r.hopeless() {
+				action.Detail += " (it takes a token that may delete, and no protection on the server)"
+			}
 			out.Left = append(out.Left, gate.Left{What: describe(r.Resource), ID: r.ID})
 		}
 		out.Actions = append(out.Actions, action)

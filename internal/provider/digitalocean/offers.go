@@ -95,7 +95,9 @@ func (a *api) image(ctx context.Context, name string) (*godo.Image, error) {
 	}
 	var slugs []string
 	for _, image := range images {
-		slugs = append(slugs, image.Slug)
+		if image.Slug != "" {
+			slugs = append(slugs, image.Slug)
+		}
 	}
 	return nil, gate.Reasonf(gate.BadHost, "digitalocean has no image %q", name).
 		WithHint("it offers %s; a snapshot goes by its id", strings.Join(slugs, ", "))

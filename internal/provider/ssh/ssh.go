@@ -137,7 +137,9 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 		target.Dial = func(ctx context.Context, address string) (net.Conn, error) {
 			jump, err := r.via.dial(ctx)
 			if err != nil {
-				return nil, err
+				reason := gate.ReasonOf(err, gate.BadHost)
+				reason.Message = "at the jump host " + r.via.alias + ": " + reason.Message
+				return nil, reason
 			}
 			return jump.Tunnel(ctx, address)
 		}
@@ -152,7 +154,11 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 		return nil, reason
 	}
 	// The library has no types for these.
-	if text := err.Error(); strings.Contains(text, "unable to authenticate") || strings.Contains(text, "authentication failures") {
+	if strings.Contains(err.Error(), "authentication failures") {
+		return nil, gate.Reasonf(gate.BadHost, "%s refused the login as %s before all of %d keys had been tried", r.address(), r.user, len(signers)).
+			WithHint("name the right one in identity_file; its .pub file selects it in ssh-agent")
+	}
+	if strings.Contains(err.Error(), "unable to authenticate") {
 		var offered []string
 		for _, signer := range signers {
 			offered = append(offered, ssh.FingerprintSHA256(signer.PublicKey()))

@@ -88,7 +88,7 @@ func startMapped(cmd *exec.Cmd) (*exec.Cmd, error) {
 	for _, err := range []error{uidErr, gidErr, toolErr} {
 		if err != nil {
 			return nil, gate.Reasonf(gate.BadHost, "cannot create a separate user without root: %v", err).WithHint(
-				"use --sudo; or install uidmap and run: sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 %s; %s",
+				"use --sudo (on an ssh host, root or a user with passwordless sudo); or install uidmap and run: sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 %s; %s",
 				me.Username, Elsewhere)
 		}
 	}
