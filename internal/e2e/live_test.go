@@ -4,10 +4,12 @@ package e2e
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -89,4 +91,18 @@ func resourcesOfRun(p *project, account provider.Disposable) (left []string) {
 		}
 	}
 	return left
+}
+
+// runID returns the id of the project's run, which has started.
+func (p *project) runID() string {
+	p.t.Helper()
+	receipts, _ := filepath.Glob(filepath.Join(p.Out, "*", gate.FileReceipt))
+	for _, path := range receipts {
+		var result gate.Result
+		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &result) == nil {
+			return result.Run
+		}
+	}
+	p.t.Fatal("the run has left no receipt")
+	return ""
 }
