@@ -31,6 +31,7 @@ func TestMistakes(t *testing.T) {
 	condition := func(expr string) string { return inGate(block(`assert "a"`, "condition = "+expr)) }
 	for _, c := range [][2]string{
 		{"", "declares no gate"},
+		{strings.ReplaceAll("# a\n"+inGate(""), "\n", "\r"), "bare carriage returns"},
 		{"\xff\xfeg\x00", "save it as UTF-8"},
 		{"a = " + strings.Repeat("[", 1<<15), "nested more than"},
 		{`gate "g" { ` + "\n" + `check "c" { run = "x" }` + "\n}", "no time limit"},

@@ -43,6 +43,10 @@ func (r *reporter) parse(name string, raw []byte) hcl.Body {
 	if !ok || !r.shallow(name, src) {
 		return nil
 	}
+	if bytes.Contains(src, []byte("\r")) && !bytes.Contains(bytes.TrimSpace(src), []byte("\n")) { // a first comment would take in all the rest
+		r.errorf(hcl.Range{}, "the lines of %s end in bare carriage returns", name).hint("save the file with LF or CRLF line ends")
+		return nil
+	}
 	file, diags := hclsyntax.ParseConfig(src, name, hcl.InitialPos)
 	for i, d := range diags[:min(len(diags), maxDiagnostics)] {
 		if d.Summary == "Invalid character" {
