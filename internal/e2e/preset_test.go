@@ -98,6 +98,7 @@ func TestPresetIsInstalledOnceAndCannotBeChanged(t *testing.T) {
 }
 
 func TestPresetCacheThatOthersCanWriteIsNotUsed(t *testing.T) {
+	testkit.Root(t)
 	t.Parallel()
 	r, cache := startRegistry(t), t.TempDir()
 	if err := os.Mkdir(cache+"/presets", 0o700); err != nil || os.Chown(cache+"/presets", 12345, 12345) != nil {
