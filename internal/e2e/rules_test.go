@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"gatekeeper/internal/gate"
@@ -80,6 +81,8 @@ func TestServerRule(t *testing.T) {
 	const serves = `perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalAddr => "127.0.0.1:8123", Listen => 1) or die; fork or sleep 3600'` + "\n"
 	tell(t,
 		story{name: "left", agent: goodAgent + serves, want: because(gate.ServerLeft), says: []string{"8123"}},
+		story{name: "UDP", agent: goodAgent + strings.Replace(serves, "Listen => 1", `Proto => "udp"`, 1), want: because(gate.ServerLeft), says: []string{"port 8123"}},
+		story{name: "a UDP client", agent: goodAgent + strings.Replace(serves, `8123", Listen => 1`, `0", Proto => "udp"`, 1)},
 		story{name: "allowed", agent: goodAgent + serves, policy: "allow_servers = true"},
 		story{name: "setup's", agent: goodAgent, more: hclCommand("setup", "db", serves)},
 	)

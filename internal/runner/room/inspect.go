@@ -5,6 +5,7 @@ package room
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"os"
 	"slices"
@@ -16,6 +17,9 @@ import (
 // serverGrace is how long a process that a command left behind is given to
 // start listening, as one started with "server &" has not when the command exits.
 const serverGrace = time.Second
+
+// firstEphemeralPort is where a new network namespace starts to hand out ports.
+const firstEphemeralPort = 32768
 
 // processes lists those in a /proc, but for the first.
 func processes(proc string) []int {
@@ -35,23 +39,28 @@ type Census struct {
 	listeners map[string]int // a socket's inode to its port
 }
 
-// Census lists the room's processes and their listening TCP sockets.
+// Census lists the room's processes and their listening sockets. For UDP those
+// are the unconnected ones on a port that was chosen, and not handed to a client.
 func (r *Room) Census() (Census, error) {
 	c := Census{pids: processes(r.proc("root/proc")), listeners: map[string]int{}}
 	if len(c.pids) == 0 {
 		return c, nil // the socket tables are slow to read
 	}
-	own := []int{r.Proxy.Addr().(*net.TCPAddr).Port, r.Model.Addr().(*net.TCPAddr).Port}
-	for _, table := range []string{"tcp", "tcp6"} {
+	for _, table := range []string{"tcp", "tcp6", "udp", "udp6"} {
+		listening, highest := "0A", math.MaxUint16
+		own := []int{r.Proxy.Addr().(*net.TCPAddr).Port, r.Model.Addr().(*net.TCPAddr).Port}
+		if strings.HasPrefix(table, "udp") {
+			listening, highest, own = "07", firstEphemeralPort-1, []int{r.DNS.LocalAddr().(*net.UDPAddr).Port}
+		}
 		text, err := os.ReadFile(r.proc("net/" + table))
 		if err != nil && table == "tcp" {
 			return c, fmt.Errorf("list the room's sockets: %w", err)
 		}
 		for line := range strings.Lines(string(text)) {
-			const local, state, inode, listening = 1, 3, 9, "0A"
+			const local, state, inode = 1, 3, 9
 			if f := strings.Fields(line); len(f) > inode && f[state] == listening {
 				_, hex, _ := strings.Cut(f[local], ":")
-				if port, err := strconv.ParseUint(hex, 16, 16); err == nil && !slices.Contains(own, int(port)) {
+				if port, err := strconv.ParseUint(hex, 16, 16); err == nil && int(port) <= highest && !slices.Contains(own, int(port)) {
 					c.listeners[f[inode]] = int(port)
 				}
 			}
