@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"gatekeeper/internal/text"
 )
 
 // MaxSize is the size limit of a fingerprint, in bytes.
@@ -28,7 +30,7 @@ var script string
 // Script returns a bash script that prints the fingerprint of the machine and
 // folder that it runs in. It prints the names of variables, never their values.
 func Script(role string) string {
-	return "role='" + strings.ReplaceAll(role, "'", `'\''`) + "'\n" + script
+	return "role=" + text.ShellQuote(role) + "\n" + script
 }
 
 // Fingerprint maps keys to values. Any key is allowed.

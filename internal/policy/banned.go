@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
 )
 
 // Banned returns an entry of banned_commands that the step runs, or "".
@@ -142,7 +143,7 @@ func readCommand(value json.RawMessage) command {
 	for i, arg := range c.argv {
 		quoted[i] = arg
 		if arg == "" || strings.ContainsAny(arg, " \t\r\n'\"\\$`|&;<>()*?[]{}#~!") {
-			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+			quoted[i] = text.ShellQuote(arg)
 		}
 	}
 	c.text = strings.Join(quoted, " ")

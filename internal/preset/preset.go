@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/text"
 )
 
 // Preset is one agent. Its configuration and command are scripts/NAME.sh.
@@ -145,7 +146,7 @@ func (p Preset) Install() string {
 func quote(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		quoted[i] = text.ShellQuote(word)
 	}
 	return strings.Join(quoted, " ")
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"gatekeeper/internal/text"
 )
 
 func (p *project) golang() {
@@ -128,5 +130,5 @@ func shellWord(s string) string {
 	if regexp.MustCompile(`^[\w@./-]+$`).MatchString(s) {
 		return s
 	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	return text.ShellQuote(s)
 }

@@ -237,5 +237,5 @@ func shellWord(s string) string {
 	if !strings.ContainsAny(s, " \t\n'\"`$&|;<>()[]{}*?!#~\\") {
 		return s
 	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	return text.ShellQuote(s)
 }
