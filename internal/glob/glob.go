@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // List is a list of patterns in which the last match decides.
@@ -37,6 +38,11 @@ func Parse(text string) List {
 	return New(lines)
 }
 
+var (
+	alternatives     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(^|[^\\])\{[^{}]*,[^{}]*\}`) })
+	windowsSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w\\[\w.]`) })
+)
+
 // Validate says why a pattern could never match what its writer means.
 func Validate(text string) error {
 	p, ok := parse(text, false)
@@ -48,10 +54,10 @@ func Validate(text string) error {
 			return fmt.Errorf("%q can match nothing: write the path from the repository's root, with no \".\" or \"..\"", text)
 		}
 	}
-	if regexp.MustCompile(`(^|[^\\])\{[^{}]*,[^{}]*\}`).MatchString(text) {
+	if alternatives().MatchString(text) {
 		return fmt.Errorf("%q has braces, which as in .gitignore offer no choice: write a pattern for each, or \\\\{ for the character", text)
 	}
-	if regexp.MustCompile(`\w\\[\w.]`).MatchString(text) {
+	if windowsSeparator().MatchString(text) {
 		return fmt.Errorf("%q has a backslash, which separates nothing: write /", text)
 	}
 	return nil

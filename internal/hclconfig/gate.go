@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"math"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/glob"
 )
 
 const maxRepeat = 1000
@@ -44,8 +42,8 @@ func (d gateDecoder) source() {
 	s := gate.Source{
 		Repo:    b.str("repo", repository),
 		SHA:     cmp.Or(b.str("sha", revision), "HEAD"),
-		Exclude: b.selecting("exclude", b.list("exclude", glob.Validate)),
-		Keep:    b.selecting("keep", b.list("keep", glob.Validate)),
+		Exclude: b.globs("exclude"),
+		Keep:    b.globs("keep"),
 	}
 	if !isURL(s.Repo) {
 		s.Repo = d.anywhere(s.Repo)
@@ -54,16 +52,6 @@ func (d gateDecoder) source() {
 		s.Dir = path.Clean(dir)
 	}
 	d.gate.Source = s
-}
-
-// selecting refuses a list of globs that only takes back, and so selects nothing.
-func (b *block) selecting(name string, globs []string) []string {
-	if v, ok := b.known(name); ok && len(globs) > 0 && v.IsWhollyKnown() && v.LengthInt() == len(globs) &&
-		!slices.ContainsFunc(globs, func(g string) bool { return !strings.HasPrefix(g, "!") }) {
-		b.errorf(name, `%s can match nothing: a "!" only takes back from the patterns before it`, name).
-			hint(`start the list with what to select, such as "**"; it replaces any default`)
-	}
-	return globs
 }
 
 func (d gateDecoder) limits() {
@@ -159,10 +147,12 @@ func (d gateDecoder) check(b *block, name string) gate.Check {
 	c := gate.Check{
 		Command:     d.command(b, name),
 		RedBefore:   b.boolean("red_before", b.surely("red_with")),
-		RedWith:     b.selecting("red_with", b.someOf("red_with", glob.Validate)),
-		WhenChanged: b.selecting("when_changed", b.someOf("when_changed", glob.Validate)),
+		RedWith:     b.globs("red_with"),
+		WhenChanged: b.globs("when_changed"),
 		Repeat:      b.count("repeat", 1, maxRepeat),
 	}
+	b.refuseEmpty("red_with")
+	b.refuseEmpty("when_changed")
 	if v, ok := b.known("frozen"); ok && (v.Type() == cty.Bool || v.RawEquals(cty.StringVal("false"))) {
 		b.errorf("frozen", "frozen is the reason to skip a check, and not true or false").hint("give the reason, or remove the line to run the check")
 	} else {
@@ -194,15 +184,15 @@ func (d gateDecoder) policy() {
 	b, _ := d.child("policy")
 	p := gate.DefaultPolicy()
 	d.gate.Policy = gate.Policy{
-		AllowedPaths:      b.selecting("allowed_paths", b.list("allowed_paths", glob.Validate)),
-		ForbiddenPaths:    b.selecting("forbidden_paths", b.list("forbidden_paths", glob.Validate)),
+		AllowedPaths:      b.globs("allowed_paths"),
+		ForbiddenPaths:    b.globs("forbidden_paths"),
 		RequireChange:     b.boolean("require_change", p.RequireChange),
 		RequireTrace:      b.boolean("require_trace", p.RequireTrace),
-		IdentityFiles:     b.selecting("identity_files", b.listOr("identity_files", glob.Validate, p.IdentityFiles)),
+		IdentityFiles:     b.globsOr("identity_files", p.IdentityFiles),
 		BannedCommands:    b.listOr("banned_commands", notBlank, p.BannedCommands),
 		AllowServers:      b.boolean("allow_servers", p.AllowServers),
 		AllowSandboxPaths: b.boolean("allow_sandbox_paths", p.AllowSandboxPaths),
-		IgnorePaths:       b.selecting("ignore_paths", b.listOr("ignore_paths", glob.Validate, p.IgnorePaths)),
+		IgnorePaths:       b.globsOr("ignore_paths", p.IgnorePaths),
 	}
 	if d.gate.Agent != nil && !b.has("allowed_paths") && !d.misspelt {
 		b.missing("a gate with an agent needs policy.allowed_paths").

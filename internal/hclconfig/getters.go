@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/glob"
 )
 
 // maxDuration keeps sums of durations from overflowing.
@@ -96,11 +97,35 @@ func (b *block) listOr(name string, valid validator, fallback []string) []string
 	return fallback
 }
 
-// someOf is list for an attribute where an empty list could be read two ways.
-func (b *block) someOf(name string, valid validator) []string {
+// globs is list for patterns. It refuses a list that only takes back, and so selects nothing.
+func (b *block) globs(name string) []string {
+	globs := b.list(name, glob.Validate)
+	selects := slices.ContainsFunc(globs, func(g string) bool { return !strings.HasPrefix(g, "!") })
+	// An item that is unknown, or was refused, may be the one that selects.
+	if v := b.value(name); len(globs) > 0 && !selects && v.IsWhollyKnown() && v.LengthInt() == len(globs) {
+		b.errorf(name, `%s can match nothing: a "!" only takes back from the patterns before it`, name).
+			hint(`start the list with what to select, such as "**"; it replaces any default`)
+	}
+	return globs
+}
+
+func (b *block) globsOr(name string, fallback []string) []string {
+	if b.has(name) {
+		return b.globs(name)
+	}
+	return fallback
+}
+
+// refuseEmpty is for an attribute where an empty list could be read two ways.
+func (b *block) refuseEmpty(name string) {
 	if v, ok := b.known(name); ok && v.CanIterateElements() && v.LengthInt() == 0 {
 		b.errorf(name, "%s is empty", name).hint("name at least one")
 	}
+}
+
+// someOf is list for one that may not be empty.
+func (b *block) someOf(name string, valid validator) []string {
+	b.refuseEmpty(name)
 	return b.list(name, valid)
 }
 
