@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
 
@@ -30,8 +29,6 @@ type Engine struct {
 	Host   string // for DOCKER_HOST
 	Digest string // of Image, as the registry serves it
 	Client *client.Client
-
-	pid int
 }
 
 // Start starts podman's Docker-compatible service or, where GATEKEEPER_ENGINE
@@ -88,7 +85,7 @@ func Start(t testing.TB) *Engine {
 		os.RemoveAll(dir)
 	})
 
-	e := &Engine{Host: "unix://" + filepath.Join(dir, "api.sock"), Digest: digest, pid: cmd.Process.Pid}
+	e := &Engine{Host: "unix://" + filepath.Join(dir, "api.sock"), Digest: digest}
 	if e.Client, err = client.New(client.WithHost(e.Host)); err != nil {
 		t.Fatal(err)
 	}
@@ -106,9 +103,6 @@ func Start(t testing.TB) *Engine {
 		}
 	}
 }
-
-// NetNamespace is the path of the network namespace of the engine and its containers.
-func (e *Engine) NetNamespace() string { return "/proc/" + strconv.Itoa(e.pid) + "/ns/net" }
 
 // Containers returns the ids of all the engine's containers, running or not.
 func (e *Engine) Containers(t testing.TB) []string {

@@ -16,9 +16,6 @@ type Tool struct {
 // Call is an action. It picks its tool from the names that the agent offers.
 type Call func(offered map[string]bool) Tool
 
-// Use calls one tool, whatever is offered.
-func Use(tool Tool) Call { return func(map[string]bool) Tool { return tool } }
-
 // Run runs a shell command. An agent that offers no known tool gets "shell".
 func Run(command string) Call {
 	return func(offered map[string]bool) Tool {
