@@ -13,6 +13,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
@@ -71,7 +72,7 @@ not confirmed.`,
 				}
 			}
 			if len(file.Empty) > 0 && len(choice.gates) == 0 {
-				x.warnings = []gate.Reason{gate.Reasonf("empty_for_each", "for_each is empty in gate %s, so none of that ran", text.List(file.Empty)).
+				x.warnings = []gate.Reason{gate.Reasonf(gate.EmptyForEach, "for_each is empty in gate %s, so none of that ran", text.List(file.Empty)).
 					WithHint("if it should not be, check its fileset and variables")}
 			}
 			x.run = lifecycle.NewRunID()
@@ -100,11 +101,11 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 	if err != nil {
 		return err
 	}
-	results := make([]*gate.Result, len(runs))
+	results := make([]*receipt.Result, len(runs))
 	for i, run := range runs {
 		results[i] = run.Result
 	}
-	code := gate.ExitCode(results)
+	code := receipt.ExitCode(results)
 	err = finishRun(x.out, runs)
 	if !x.json {
 		view.Summary(os.Stdout, runs, viewOptions(os.Stdout, x.verbose))
@@ -115,7 +116,7 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 			sayf(os.Stderr, "warning: %s", line)
 		}
 	}
-	if code != gate.ExitPass {
+	if code != receipt.ExitPass {
 		return exitCode(code)
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gatekeeper/internal/audit"
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -51,7 +51,7 @@ provably as narrow as it was.`,
 				return err
 			}
 			if report.Base != nil && report.Base.Widened {
-				return exitCode(gate.ExitFail)
+				return exitCode(receipt.ExitFail)
 			}
 			return nil
 		},

@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/scratch"
 	"gatekeeper/internal/text"
 )
@@ -104,7 +105,7 @@ func printDestruction(cmd *cobra.Command, done lease.Destruction, home, run stri
 			sayf(out, "destroyed %s", host.Name)
 			continue
 		}
-		err = exitCode(gate.ExitUnconfirmed)
+		err = exitCode(receipt.ExitUnconfirmed)
 		printUnconfirmed(cmd.ErrOrStderr(), host.Teardown)
 		if host.Hint != "" {
 			sayf(cmd.ErrOrStderr(), "hint: %s", host.Hint)
@@ -130,7 +131,7 @@ expired may still exist.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signal.Ignore(syscall.SIGPIPE) // a closed stdout must not spare the next cloud
 			keeper := lease.NewKeeper(lease.Config{Open: openProvider(false)})
-			looked, code := false, gate.ExitPass
+			looked, code := false, receipt.ExitPass
 			for _, name := range slices.Sorted(maps.Keys(providers)) {
 				if !(gate.Host{Provider: name}).Disposable() || name == gate.Docker && !docker {
 					continue
@@ -145,9 +146,9 @@ expired may still exist.`,
 					if hint := gate.ReasonOf(err, gate.BadHost).Hint; hint != "" {
 						sayf(cmd.ErrOrStderr(), "hint: %s", hint)
 					}
-					code = max(code, gate.ExitBlocked)
+					code = max(code, receipt.ExitBlocked)
 				case !collect(cmd, name, survey, dryRun):
-					code = gate.ExitUnconfirmed
+					code = receipt.ExitUnconfirmed
 				}
 				looked = true
 			}
@@ -155,7 +156,7 @@ expired may still exist.`,
 				return gate.Reasonf(gate.BadConfig, "nowhere to look: no cloud's token is set").
 					WithHint("set HCLOUD_TOKEN or DIGITALOCEAN_TOKEN, or pass --docker")
 			}
-			if code != gate.ExitPass {
+			if code != receipt.ExitPass {
 				return exitCode(code)
 			}
 			return nil
@@ -170,13 +171,13 @@ expired may still exist.`,
 func collect(cmd *cobra.Command, name string, survey lease.Survey, dryRun bool) bool {
 	out := cmd.OutOrStdout()
 	sayf(out, "%s at %s: %d expired, %d not yet", name, survey.Endpoint, len(survey.Expired), survey.Unexpired)
-	verb, teardown := "would delete", gate.Teardown{Confirmed: true}
+	verb, teardown := "would delete", receipt.Teardown{Confirmed: true}
 	if !dryRun {
 		verb, teardown = "deleted", survey.Collect(context.WithoutCancel(cmd.Context()))
 	}
 	for _, r := range survey.Expired {
 		// What is left without an id could be any of them.
-		if !slices.ContainsFunc(teardown.Left, func(l gate.Left) bool { return l.ID == r.ID || l.ID == "" }) {
+		if !slices.ContainsFunc(teardown.Left, func(l receipt.Left) bool { return l.ID == r.ID || l.ID == "" }) {
 			sayf(out, "  %s %s %s (id %s), which expired at %s", verb, r.Kind, r.Name, r.ID, r.Expires.UTC().Format(time.RFC3339))
 		}
 	}
@@ -186,7 +187,7 @@ func collect(cmd *cobra.Command, name string, survey lease.Survey, dryRun bool) 
 	return teardown.Confirmed
 }
 
-func printUnconfirmed(w io.Writer, t gate.Teardown) {
+func printUnconfirmed(w io.Writer, t receipt.Teardown) {
 	sayf(w, "error: teardown not confirmed: %s", lease.Why(t))
 	for _, left := range t.Left {
 		if left.ID != "" {
@@ -211,7 +212,7 @@ func reaperCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			keeper := lease.NewKeeper(lease.Config{Home: home, Run: args[0], Open: openProvider(false)})
 			if !keeper.Reap(cmd.InOrStdin()) {
-				return exitCode(gate.ExitUnconfirmed)
+				return exitCode(receipt.ExitUnconfirmed)
 			}
 			return nil
 		},

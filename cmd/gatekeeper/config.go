@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -56,7 +56,7 @@ func pathArgument(args []string) string {
 func printDiagnostics(cmd *cobra.Command, err error) error {
 	if diagnostics, ok := errors.AsType[hclconfig.Diagnostics](err); ok {
 		fmt.Fprintln(cmd.ErrOrStderr(), diagnostics)
-		return exitCode(gate.ExitBlocked)
+		return exitCode(receipt.ExitBlocked)
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func fmtCommand() *cobra.Command {
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
 			if check {
-				return exitCode(gate.ExitFail)
+				return exitCode(receipt.ExitFail)
 			}
 			if err := replaceFile(path, after); err != nil {
 				return fmt.Errorf("cannot rewrite %s: %w", path, err)

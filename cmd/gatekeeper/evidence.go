@@ -12,6 +12,7 @@ import (
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
@@ -133,7 +134,7 @@ the evidence cannot be read.`,
 			found, ok := verify(args[0], records, want)
 			view.Verified(cmd.OutOrStdout(), found, viewOptions(os.Stdout, false))
 			if !ok {
-				return exitCode(gate.ExitFail)
+				return exitCode(receipt.ExitFail)
 			}
 			return nil
 		},
@@ -183,7 +184,7 @@ func (want expectations) absent(records []*evidence.Record) (absent []string) {
 	return absent
 }
 
-func (want expectations) unmet(r *gate.Result) (problems []string) {
+func (want expectations) unmet(r *receipt.Result) (problems []string) {
 	switch {
 	case want.verdict == nil:
 	case r.Verdict != *want.verdict:

@@ -15,6 +15,7 @@ import (
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/view"
 )
 
@@ -53,7 +54,7 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 	for _, g := range gates {
 		names = append(names, g.Name)
 	}
-	cfg.Begin = func(g *gate.Gate, r *gate.Result) (lifecycle.Evidence, error) {
+	cfg.Begin = func(g *gate.Gate, r *receipt.Result) (lifecycle.Evidence, error) {
 		r.RunGates, r.ReplayOf, r.Warnings = names, x.replayOf, slices.Clone(x.warnings)
 		folder, err := evidence.Begin(x.out, g, r)
 		return signedFolder{folder, x.signer}, err
@@ -106,7 +107,7 @@ type signedFolder struct {
 	signer *evidence.Signer
 }
 
-func (f signedFolder) Finish(g *gate.Gate, r *gate.Result) error {
+func (f signedFolder) Finish(g *gate.Gate, r *receipt.Result) error {
 	return f.Folder.Finish(g, r, reports(), f.signer)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"gatekeeper/internal/fingerprint"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -96,7 +97,7 @@ func printComparison(w io.Writer, local, agent fingerprint.Fingerprint, require 
 			say("OK " + c.Key + "=" + c.Baseline)
 		case c.Required:
 			say("DRIFT " + difference)
-			drifted = exitCode(gate.ExitFail)
+			drifted = exitCode(receipt.ExitFail)
 		case !c.Same:
 			say("NOTE " + difference)
 		}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/server"
 	"gatekeeper/internal/text"
 )
@@ -35,7 +36,7 @@ func run(args []string) int {
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
-		return gate.ExitPass
+		return receipt.ExitPass
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
@@ -45,5 +46,5 @@ func run(args []string) int {
 	if reason.Hint != "" {
 		fmt.Fprintln(os.Stderr, "hint:", text.Lines(reason.Hint))
 	}
-	return gate.ExitBlocked
+	return receipt.ExitBlocked
 }

@@ -5,8 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/plan"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/view"
 )
 
@@ -35,7 +37,7 @@ would keep a gate from starting.`,
 			if err != nil {
 				return err
 			}
-			cfg.Emit = func(e gate.Event) {
+			cfg.Emit = func(e event.Event) {
 				if e.Warning != nil {
 					sayf(cmd.ErrOrStderr(), "warning: %s", e.Warning.Message)
 				}
@@ -45,8 +47,8 @@ would keep a gate from starting.`,
 				return err
 			}
 			view.Plans(cmd.OutOrStdout(), plans, files)
-			if slices.ContainsFunc(plans, func(p gate.Plan) bool { return len(p.Problems) > 0 }) {
-				return exitCode(gate.ExitBlocked)
+			if slices.ContainsFunc(plans, func(p plan.Preview) bool { return len(p.Problems) > 0 }) {
+				return exitCode(receipt.ExitBlocked)
 			}
 			return nil
 		},

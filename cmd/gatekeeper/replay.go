@@ -15,6 +15,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/replay"
 	"gatekeeper/internal/view"
 )
@@ -82,10 +83,10 @@ func (f *replayFlags) replay(cmd *cobra.Command, dir string) (err error) {
 	}
 	found, ok := verify(dir, records, want)
 	if view.Verified(os.Stdout, found, viewOptions(os.Stdout, false)); !ok {
-		return exitCode(gate.ExitFail)
+		return exitCode(receipt.ExitFail)
 	}
 
-	var recorded []*gate.Result
+	var recorded []*receipt.Result
 	for _, rec := range records {
 		if f.overwrites(rec) {
 			return gate.Reasonf(gate.BadConfig, "--out %s would replace the evidence that is to be replayed", f.out).WithHint("choose another folder")
@@ -97,17 +98,17 @@ func (f *replayFlags) replay(cmd *cobra.Command, dir string) (err error) {
 		}
 	}
 	if len(recorded) == 0 {
-		return exitCode(gate.ExitBlocked)
+		return exitCode(receipt.ExitBlocked)
 	}
 	gates, err := hosts.Select(nil, f.host)
 	if err != nil {
 		return err
 	}
 	code, err := f.compare(cmd.Context(), gates, recorded)
-	if code == gate.ExitPass && len(recorded) < len(records) {
-		code = gate.ExitBlocked
+	if code == receipt.ExitPass && len(recorded) < len(records) {
+		code = receipt.ExitBlocked
 	}
-	if err == nil && code != gate.ExitPass {
+	if err == nil && code != receipt.ExitPass {
 		return exitCode(code)
 	}
 	return err
@@ -162,7 +163,7 @@ func (f *replayFlags) rebuild(rec *evidence.Record) (*gate.Gate, error) {
 }
 
 // compare runs the gates, shows each beside its record, and returns the exit code.
-func (f *replayFlags) compare(ctx context.Context, gates []*gate.Gate, recorded []*gate.Result) (code int, err error) {
+func (f *replayFlags) compare(ctx context.Context, gates []*gate.Gate, recorded []*receipt.Result) (code int, err error) {
 	f.run, f.replayOf = lifecycle.NewRunID(), recorded[0].Run
 	temporary := f.out == ""
 	if temporary {
@@ -171,13 +172,13 @@ func (f *replayFlags) compare(ctx context.Context, gates []*gate.Gate, recorded 
 		}
 	}
 	runs, err := f.execute(ctx, gates)
-	var outcomes []*gate.Result
+	var outcomes []*receipt.Result
 	for i, run := range runs {
 		view.Replayed(os.Stdout, recorded[i], run, viewOptions(os.Stdout, false))
 		_, verdict := replay.Compare(recorded[i], run.Result)
-		outcomes = append(outcomes, &gate.Result{Verdict: verdict, Teardown: run.Result.Teardown})
+		outcomes = append(outcomes, &receipt.Result{Verdict: verdict, Teardown: run.Result.Teardown})
 	}
-	if code = gate.ExitCode(outcomes); temporary && (code == gate.ExitPass || err != nil) {
+	if code = receipt.ExitCode(outcomes); temporary && (code == receipt.ExitPass || err != nil) {
 		return code, cmp.Or(err, os.RemoveAll(f.out))
 	}
 	if err == nil {

@@ -10,25 +10,25 @@ import (
 	"golang.org/x/term"
 
 	"gatekeeper/internal/evidence"
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/view"
 )
 
 // reports are the files that each gate's evidence holds for people and CI systems.
 func reports() []evidence.Report {
 	return []evidence.Report{
-		{Name: gate.FileText, Render: view.Text},
-		{Name: gate.FileJUnit, Render: view.JUnit},
-		{Name: gate.FileSummary, Render: view.Markdown},
-		{Name: gate.FileReport, Render: view.HTML},
+		{Name: receipt.FileText, Render: view.Text},
+		{Name: receipt.FileJUnit, Render: view.JUnit},
+		{Name: receipt.FileSummary, Render: view.Markdown},
+		{Name: receipt.FileReport, Render: view.HTML},
 	}
 }
 
 // finishRun writes the reports on the run as a whole.
 func finishRun(out string, runs []view.Run) error {
 	return errors.Join(
-		evidence.WriteRunReport(out, gate.FileJUnit, func(w io.Writer) error { return view.RunJUnit(w, runs) }),
-		evidence.WriteRunReport(out, gate.FileIndex, func(w io.Writer) error { return view.Index(w, runs) }),
+		evidence.WriteRunReport(out, receipt.FileJUnit, func(w io.Writer) error { return view.RunJUnit(w, runs) }),
+		evidence.WriteRunReport(out, receipt.FileIndex, func(w io.Writer) error { return view.Index(w, runs) }),
 		appendStepSummary(runs),
 	)
 }

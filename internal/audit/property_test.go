@@ -14,6 +14,8 @@ import (
 	"gatekeeper/internal/glob"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/shellmatch"
 )
 
 // list is an attribute, the items that it is made of, and a probe of what a
@@ -49,14 +51,14 @@ func lists() []list {
 		{"policy { banned_commands = %s }", "aws,aws sts,aws s3,aws sts get,aws --x,git push,git", "aws,aws sts,aws sts get,aws s3,aws --x sts,git push,git log",
 			func(g *gate.Gate, command string) bool {
 				args, _ := json.Marshal(map[string]string{"command": command})
-				return policy.Banned(g.Policy.BannedCommands, gate.TraceStep{Tool: "shell", Args: args}) == ""
+				return shellmatch.Banned(g.Policy.BannedCommands, gate.TraceStep{Tool: "shell", Args: args}) == ""
 			}},
 	}
 }
 
 func passesRules(g *gate.Gate, path string) bool {
 	f := &gate.Facts{Patch: gate.PatchFacts{PatchSummary: gate.PatchSummary{Paths: []string{path}}, Written: []string{path}}}
-	return !slices.ContainsFunc(policy.Rules(g, f), func(r gate.Rule) bool { return !r.Passed })
+	return !slices.ContainsFunc(policy.Rules(g, f), func(r receipt.Rule) bool { return !r.Passed })
 }
 
 // TestNotWiderAdmitsNothingNew edits lists at random. Where both have the same

@@ -16,6 +16,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/preset"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/model"
 )
@@ -114,11 +115,11 @@ func (a realAgent) repaired(r *process, m *model.Server) {
 	t.Helper()
 	result := r.ends()
 	want, _ := preset.For(gate.Agent{Preset: a.preset})
-	if *result.Agent != (gate.AgentFacts{Preset: a.preset, Version: want.Version}) {
+	if *result.Agent != (receipt.AgentFacts{Preset: a.preset, Version: want.Version}) {
 		t.Errorf("the receipt names %+v", result.Agent)
 	}
-	if *result.Trace != (gate.TraceSummary{Steps: 5, Tokens: 4 * model.Tokens}) || !strings.Contains(r.p.evidence("g", gate.FileTrace), "cp a.txt ran.txt") {
-		t.Errorf("the trace has %+v:\n%s", result.Trace, r.p.evidence("g", gate.FileTrace))
+	if *result.Trace != (gate.TraceSummary{Steps: 5, Tokens: 4 * model.Tokens}) || !strings.Contains(r.p.evidence("g", receipt.FileTrace), "cp a.txt ran.txt") {
+		t.Errorf("the trace has %+v:\n%s", result.Trace, r.p.evidence("g", receipt.FileTrace))
 	}
 	if !slices.Equal(result.Patch.Paths, []string{"a.txt", "ran.txt"}) || len(result.Warnings)+len(result.Denied) > 0 {
 		t.Errorf("changed %q, with %+v and %+v", result.Patch.Paths, result.Warnings, result.Denied)

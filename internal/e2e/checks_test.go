@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -19,9 +20,9 @@ func TestCheckAttributes(t *testing.T) {
 		story{name: "all run, in order", checks: hclCommand("check", "z", "exit 2") + hclCommand("check", "a", "true") + hclCommand("check", "m", "no-such-command"),
 			want: because(gate.CheckFailed), steps: "check:z=2 check:a=0 check:m=127"},
 		story{name: "any line and any part of a pipe", checks: hclCommand("check", "line", "false\ntrue") + hclCommand("check", "pipe", "false | cat"),
-			want: because(gate.CheckFailed), then: checksEnd(gate.CheckBroke, gate.CheckBroke)},
+			want: because(gate.CheckFailed), then: checksEnd(receipt.CheckFailed, receipt.CheckFailed)},
 		story{name: "timeout", checks: hclCheck("trap 'exit 0' TERM INT HUP; sleep 3600 & wait", `timeout = "500ms"`) + hclCommand("check", "next", "true"),
-			want: because(gate.CheckFailed), says: []string{"timed out after 500ms"}, then: checksEnd(gate.CheckBroke, gate.CheckPassed)},
+			want: because(gate.CheckFailed), says: []string{"timed out after 500ms"}, then: checksEnd(receipt.CheckFailed, receipt.CheckPassed)},
 		story{name: "command_timeout", limits: `command_timeout = "200ms"`, checks: hclCheck(hangs), want: because(gate.CheckFailed), says: []string{"timed out after 200ms"}},
 		story{name: "secrets reach only their command", env: []string{"TOKEN=hunter2"},
 			checks: hclCheck(`test "${#TOKEN}" = 7`, `secrets = ["TOKEN"]`) + hclCommand("check", "other", `test -z "${TOKEN+set}"`)},
@@ -31,7 +32,7 @@ func TestCheckAttributes(t *testing.T) {
 		story{name: "red_before: timed out", change: fixedApp, checks: hclCheck(isFixed+" || sleep 3600", red, `timeout = "200ms"`), want: because(gate.NotRed)},
 		story{name: "red_before: still red", agent: traced + "; touch other", checks: hclCheck(isFixed, red), want: because(gate.CheckFailed)},
 		story{name: "red_before: green with no change", agent: traced, policy: "require_change = false", checks: hclCheck("[[ $PWD = */proof/* ]]", red),
-			want: because(gate.Flaky), then: checksEnd(gate.CheckFlaky)},
+			want: because(gate.Flaky), then: checksEnd(receipt.CheckFlaky)},
 
 		story{name: "red_with", files: oldTest, change: withTest, checks: hclCheck(runTests, red, `red_with = ["tests/"]`), steps: "red:unit=1 check:unit=0"},
 		story{name: "red_with left out", files: oldTest, change: withTest, checks: hclCheck(runTests, red), want: because(gate.NotRed)},
@@ -46,9 +47,9 @@ func TestCheckAttributes(t *testing.T) {
 
 		story{name: "when_changed", change: testkit.Files{"src/a b.go": "x", "é.txt": "x"},
 			checks: hclCheck(`diff "$CHANGED_FILES" <(printf '%s\n' 'src/a b.go' é.txt)`, `when_changed = ["*.go"]`) + hclCommand("check", "web", "false", `when_changed = ["web/"]`),
-			then:   checksEnd(gate.CheckPassed, gate.CheckSkipped)},
+			then:   checksEnd(receipt.CheckPassed, receipt.CheckSkipped)},
 		story{name: "when_changed skips them all", change: fixedApp, checks: hclCheck("true", `when_changed = ["web/"]`), want: because(gate.NoChecks)},
-		story{name: "frozen", checks: frozen, says: []string{"1 skipped"}, then: evidenceHolds(gate.FileReceipt, "frozen: costs money")},
+		story{name: "frozen", checks: frozen, says: []string{"1 skipped"}, then: evidenceHolds(receipt.FileReceipt, "frozen: costs money")},
 		story{name: "--run-frozen", checks: frozen, args: []string{"--run-frozen"}, want: because(gate.CheckFailed)},
 	)
 }
@@ -72,7 +73,7 @@ func TestJUnitReports(t *testing.T) {
 	tests := testkit.Files{"tests/bug": isFixed, "tests/other": "true"}
 	failed := because(gate.CheckFailed)
 	tell(t,
-		story{name: "red to green", files: tests, agent: goodAgent, checks: runner, then: func(t *testing.T, _ *project, r *gate.Result) {
+		story{name: "red to green", files: tests, agent: goodAgent, checks: runner, then: func(t *testing.T, _ *project, r *receipt.Result) {
 			if len(r.Patch.Paths) != 1 {
 				t.Errorf("the red run's report is in the patch: %q", r.Patch.Paths)
 			}
@@ -83,7 +84,7 @@ func TestJUnitReports(t *testing.T) {
 		story{name: "a failure behind exit 0", checks: hclCheck(writes(`<testsuite><testcase name="a"><failure/></testcase></testsuite>`), junit), want: failed},
 		story{name: "a committed report", files: testkit.Files{"report.xml": passing}, checks: hclCheck("true", junit), want: failed, says: []string{"wrote no report"}},
 		story{name: "an earlier check's report", checks: hclCheck(writes(passing), junit) + hclCommand("check", "second", "true", junit),
-			want: failed, then: checksEnd(gate.CheckPassed, gate.CheckBroke)},
+			want: failed, then: checksEnd(receipt.CheckPassed, receipt.CheckFailed)},
 		story{name: "a report that cannot be deleted", files: testkit.Files{"out/report.xml": passing}, more: hclCommand("setup", "lock", "chmod a-w out"),
 			checks: hclCheck("true", `junit = "out/report.xml"`), want: failed},
 		story{name: "a pipe", checks: hclCheck("mkfifo report.xml", junit), want: failed, says: []string{"not a regular file"}},

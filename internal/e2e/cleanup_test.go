@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 )
@@ -117,7 +118,7 @@ func TestDestroyTakesAnotherTokenThatSeesTheHost(t *testing.T) {
 	api := warmCloud(t, gate.DigitalOcean, cloud.Options{})
 	p := cloudProject(t, api, checkOnly("true"))
 	p.Env = append(p.Env, api.EnvWith(api.Tokens.NoDelete)...)
-	p.apply().exits(gate.ExitUnconfirmed).says("may delete")
+	p.apply().exits(receipt.ExitUnconfirmed).says("may delete")
 	p.Env = append(p.Env, api.Env()...)
 	p.run("destroy").exits(0).says("destroyed")
 	if requireEmpty(t, api); len(p.journalEntries()) > 0 {

@@ -15,6 +15,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/sshhost"
@@ -96,7 +97,7 @@ func requireEmpty(t testing.TB, api *cloud.API) {
 func TestCloudPriceIsInPlanAndReceipt(t *testing.T) {
 	onEachCloud(t, cloud.Options{NoCapacity: []string{"fsn1", "fra1"}, SSHDelay: 500 * time.Millisecond}, func(t *testing.T, api *cloud.API) {
 		p := cloudProject(t, api, checkOnly("test -e /etc/prepared"), `max_lifetime = "2h"`, `prepare = ["touch /etc/prepared"]`)
-		want := map[string]gate.Price{
+		want := map[string]receipt.Price{
 			gate.Hetzner: {Currency: "EUR", Hourly: 0.0096, AtMost: 0.0192}, gate.DigitalOcean: {Currency: "USD", Hourly: 0.01786, AtMost: 0.03572},
 		}[api.Name]
 		p.run("plan").exits(0).says(want.Currency)
@@ -160,23 +161,23 @@ func failingDeletion(fault cloud.Fault) func(*testing.T, *cloud.API) {
 	return func(t *testing.T, api *cloud.API) {
 		api.Inject(func(c cloud.Call) cloud.Fault { return map[bool]cloud.Fault{true: fault}[c.DeletesServer()] })
 		p := cloudProject(t, api, checkOnly("true"))
-		apply := p.apply().exits(gate.ExitUnconfirmed)
-		receipt, server := p.receipt("g"), api.Servers()[0]
-		apply.says(server.Name, server.ID, "gatekeeper destroy "+receipt.Run)
-		if receipt.Teardown.Confirmed || len(p.journalEntries()) != 1 {
-			t.Fatalf("teardown %+v, journal %v", receipt.Teardown, p.journalEntries())
+		apply := p.apply().exits(receipt.ExitUnconfirmed)
+		result, server := p.receipt("g"), api.Servers()[0]
+		apply.says(server.Name, server.ID, "gatekeeper destroy "+result.Run)
+		if result.Teardown.Confirmed || len(p.journalEntries()) != 1 {
+			t.Fatalf("teardown %+v, journal %v", result.Teardown, p.journalEntries())
 		}
 
 		// Another project sees no such server, which proves nothing.
 		p.Env = append(p.Env, api.EnvWith(api.Tokens.OtherProject)...)
-		p.run("destroy").exits(gate.ExitUnconfirmed).says(server.ID)
+		p.run("destroy").exits(receipt.ExitUnconfirmed).says(server.ID)
 
-		for _, pid := range p.reapersOf(receipt.Run) {
+		for _, pid := range p.reapersOf(result.Run) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 		api.Inject(nil)
 		p.Env = append(p.Env, api.Env()...)
-		p.run("destroy", receipt.Run).exits(0).says("destroyed")
+		p.run("destroy", result.Run).exits(0).says("destroyed")
 		if requireEmpty(t, api); len(p.journalEntries()) > 0 {
 			t.Errorf("the journal holds %v", p.journalEntries())
 		}

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/model"
 )
@@ -50,16 +51,16 @@ func (h target) project(t testing.TB, gates string, files testkit.Files, hostLin
 }
 
 // isClean requires a confirmed teardown to be true.
-func (h target) isClean(p *project, result *gate.Result) {
+func (h target) isClean(p *project, result *receipt.Result) {
 	p.t.Helper()
 	if left := h.Left(p); !result.Teardown.Confirmed || len(left) > 0 {
 		p.t.Errorf("the teardown is %+v, and this is left: %q", result.Teardown, left)
 	}
 }
 
-func deletedItsUser(t *testing.T, result *gate.Result) {
+func deletedItsUser(t *testing.T, result *receipt.Result) {
 	t.Helper()
-	if !slices.ContainsFunc(result.Teardown.Actions, func(a gate.Action) bool { return a.What == "userdel" && a.OK }) {
+	if !slices.ContainsFunc(result.Teardown.Actions, func(a receipt.Action) bool { return a.What == "userdel" && a.OK }) {
 		t.Errorf("no userdel succeeded: %+v", result.Teardown.Actions)
 	}
 }
@@ -150,7 +151,7 @@ func (h target) provesAChange(t *testing.T) {
 	if got := scripted.Requests(); len(got) != 1 || !strings.Contains(got[0].Body, "from the room") {
 		t.Errorf("the model got %+v", got)
 	}
-	agent := result.Steps[slices.IndexFunc(result.Steps, func(s gate.Step) bool { return s.Kind == gate.KindAgent })]
+	agent := result.Steps[slices.IndexFunc(result.Steps, func(s receipt.Step) bool { return s.Kind == gate.KindAgent })]
 	if log := p.evidence("g", agent.Log); !strings.Contains(log, "the secret is") || strings.Contains(log, secret) {
 		t.Errorf("the secret is not masked in:\n%s", log)
 	}
@@ -162,7 +163,7 @@ func (h target) judgesSharedGatesApart(t *testing.T) {
   limits { wall_clock = "3m" }
   check "exit" { run = "echo last words; exit ${each.value}" }
 }`, nil, "shared = true")
-	p.apply().exits(gate.ExitFail).says("last words")
+	p.apply().exits(receipt.ExitFail).says("last words")
 	good, bad := p.receipt("g.good"), p.receipt("g.bad")
 	if good.Verdict != gate.Pass || bad.Verdict != gate.Fail || bad.Checks[0].ExitCode != 7 {
 		t.Errorf("got %v, and %v with %+v", good.Verdict, bad.Verdict, bad.Checks)
@@ -227,7 +228,7 @@ func (h target) endsLingeringProcesses(t *testing.T) {
 		result := b.ends(gate.WallClock)
 		h.isClean(b.p, result)
 		deletedItsUser(t, result)
-		if b.lingers() || !strings.Contains(b.p.evidence("g", gate.FilePatch), "+work") {
+		if b.lingers() || !strings.Contains(b.p.evidence("g", receipt.FilePatch), "+work") {
 			t.Error("want the agent's processes dead and its work kept")
 		}
 		return

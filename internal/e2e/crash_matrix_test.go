@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/testkit/cloud"
 )
 
@@ -57,7 +57,7 @@ func (f crashFault) fits(point string) bool {
 		call := cloud.Call{Route: strings.TrimSuffix(point, inTeardown)}
 		return call.CreatesServer() || call.DeletesServer()
 	}
-	return f.api == cloud.None || point != string(gate.GateFinished)
+	return f.api == cloud.None || point != string(event.GateFinished)
 }
 
 const inTeardown = " in teardown"
@@ -87,8 +87,8 @@ func (p *points) call(c cloud.Call) string {
 }
 
 func (p *points) event(line []byte) string {
-	var e gate.Event
-	if json.Unmarshal(line, &e) != nil || e.Type == gate.Output || e.Type == gate.Warned {
+	var e event.Event
+	if json.Unmarshal(line, &e) != nil || e.Type == event.Output || e.Type == event.Warned {
 		return ""
 	}
 	words := strings.Fields(string(e.Type) + " " + e.Message)

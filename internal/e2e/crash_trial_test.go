@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit/cloud"
 )
 
@@ -187,8 +188,8 @@ func (c *crashTrial) reach(point string) bool {
 	return true
 }
 
-func (c *crashTrial) receipt() (result gate.Result) {
-	data, err := os.ReadFile(filepath.Join(c.project.Out, "g", gate.FileReceipt))
+func (c *crashTrial) receipt() (result receipt.Result) {
+	data, err := os.ReadFile(filepath.Join(c.project.Out, "g", receipt.FileReceipt))
 	if err == nil {
 		err = json.Unmarshal(data, &result)
 	}
@@ -229,15 +230,15 @@ func (c *crashTrial) judge() (ending string) {
 	killed := exit == 128+int(syscall.SIGKILL) && c.fault.signal == syscall.SIGKILL
 	disturbed := c.fault.signal != 0 || c.fault.hostOff || c.fault.lasting
 	switch {
-	case exit == gate.ExitPass, exit == gate.ExitBlocked && disturbed:
-		if !receipt.Teardown.Confirmed || (receipt.Verdict == gate.Pass) != (exit == gate.ExitPass) {
+	case exit == receipt.ExitPass, exit == receipt.ExitBlocked && disturbed:
+		if !receipt.Teardown.Confirmed || (receipt.Verdict == gate.Pass) != (exit == receipt.ExitPass) {
 			t.Fatalf("exit %d with the verdict %v and %+v", exit, receipt.Verdict, receipt.Teardown)
 		}
 		return "emptied by apply"
 
-	case exit == gate.ExitUnconfirmed && c.fault.lasting:
+	case exit == receipt.ExitUnconfirmed && c.fault.lasting:
 		for _, item := range c.left() {
-			if item.Kind != cloud.PrimaryIP && !slices.ContainsFunc(receipt.Teardown.Left, func(l gate.Left) bool {
+			if item.Kind != cloud.PrimaryIP && !slices.ContainsFunc(receipt.Teardown.Left, func(l receipt.Left) bool {
 				return l.ID == item.ID && l.Remove == "gatekeeper destroy "+receipt.Run
 			}) {
 				t.Fatalf("%v is not named in %+v", item, receipt.Teardown)

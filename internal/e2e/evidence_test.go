@@ -15,6 +15,7 @@ import (
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -42,8 +43,8 @@ func TestSignedEvidenceShowsAnyTampering(t *testing.T) {
 
 	public, _ := os.ReadFile(key + ".pub")
 	allowed := testkit.Write(t, p.Home, "allowed_signers", "ci@example.invalid "+string(public))
-	stock := exec.Command("ssh-keygen", "-Y", "verify", "-f", allowed, "-I", "ci@example.invalid", "-n", "gatekeeper", "-s", filepath.Join(good, gate.FileSignature))
-	stock.Stdin = strings.NewReader(p.evidence("g.good", gate.FileReceipt))
+	stock := exec.Command("ssh-keygen", "-Y", "verify", "-f", allowed, "-I", "ci@example.invalid", "-n", "gatekeeper", "-s", filepath.Join(good, receipt.FileSignature))
+	stock.Stdin = strings.NewReader(p.evidence("g.good", receipt.FileReceipt))
 	if out, err := stock.CombinedOutput(); err != nil {
 		t.Fatalf("ssh-keygen: %v: %s", err, out)
 	}
@@ -67,7 +68,7 @@ func TestSignedEvidenceShowsAnyTampering(t *testing.T) {
 		}
 		text := p.evidence("g.good", name)
 		changed, missing := "x"+text, 1
-		if name == gate.FileReceipt {
+		if name == receipt.FileReceipt {
 			changed, missing = strings.Replace(text, p.SHA, strings.Repeat("0", 40), 1), 2
 		}
 		path := testkit.Write(t, good, name, changed)
@@ -101,8 +102,8 @@ func TestShowRepeatsTheLatestSummary(t *testing.T) {
 	applied.says(p.run("show").exits(0).says("2 gates").Output())
 	for path, want := range map[string]string{
 		stepSummary: `(?s)^an earlier command's\n## ✅ PASS.*## ❌ FAIL: 2 gates`,
-		filepath.Join(evidence.Latest(p.Dir), gate.FileJUnit): `(?s)<testsuite name="g.bad".*<failure.*<testsuite name="g.good"`,
-		filepath.Join(evidence.Latest(p.Dir), gate.FileIndex): `href="./g.bad/report.html"`,
+		filepath.Join(evidence.Latest(p.Dir), receipt.FileJUnit): `(?s)<testsuite name="g.bad".*<failure.*<testsuite name="g.good"`,
+		filepath.Join(evidence.Latest(p.Dir), receipt.FileIndex): `href="./g.bad/report.html"`,
 	} {
 		if text, err := os.ReadFile(path); err != nil || !regexp.MustCompile(want).Match(text) {
 			t.Errorf("%s does not match %s: %v\n%s", path, want, err, text)
@@ -138,7 +139,7 @@ func TestHostileTextReachesNoTerminalOrReport(t *testing.T) {
 		"apply": applied.Output(), "show": p.run("show", p.Out).exits(0).Output(), "plan": p.run("plan", "--files").exits(0).Output(),
 		"replay": p.run("replay", p.Out, "--verbose").exits(0).Output(), "json": p.startApply("--json").exits(1).Output(),
 	}
-	for _, name := range []string{gate.FileText, gate.FileJUnit, gate.FileSummary, gate.FileReport, "../" + gate.FileJUnit} {
+	for _, name := range []string{receipt.FileText, receipt.FileJUnit, receipt.FileSummary, receipt.FileReport, "../" + receipt.FileJUnit} {
 		shown[name] = p.evidence("g", name)
 	}
 	testkit.Write(t, filepath.Join(p.Out, "g"), strings.ReplaceAll(attack, "/", ""), "")
@@ -153,7 +154,7 @@ func TestHostileTextReachesNoTerminalOrReport(t *testing.T) {
 			t.Errorf("%s holds a script", name)
 		}
 	}
-	if got := p.evidence("g", gate.FileTask); got != attack {
+	if got := p.evidence("g", receipt.FileTask); got != attack {
 		t.Errorf("task.md is %q", got)
 	}
 }
@@ -170,7 +171,7 @@ func TestFormat1EvidenceStillOpens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, read := range map[string]any{gate.FileReceipt: records[0].Result, gate.FileGate: g} {
+	for name, read := range map[string]any{receipt.FileReceipt: records[0].Result, receipt.FileGate: g} {
 		var then, now any
 		written, _ := fs.ReadFile(records[0].FS, name)
 		rewritten, _ := json.Marshal(read)

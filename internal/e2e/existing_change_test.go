@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -46,7 +47,7 @@ func TestExistingChangeGoesFromRedToGreen(t *testing.T) {
 		if s := result.Steps; len(s) != 2 || s[0].Kind != gate.KindRed || s[0].ExitCode != 1 || s[1].Room != gate.ProofRoom || s[1].ExitCode != 0 {
 			t.Errorf("with %s the steps are %+v", patch, s)
 		}
-		if diff := p.evidence("g", gate.FilePatch); diff != want || !slices.Equal(result.Patch.Paths, []string{"double.sh", "tests/three.sh"}) {
+		if diff := p.evidence("g", receipt.FilePatch); diff != want || !slices.Equal(result.Patch.Paths, []string{"double.sh", "tests/three.sh"}) {
 			t.Errorf("with %s the patch of %q is\n%s\nwant\n%s", patch, result.Patch.Paths, diff, want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -21,16 +22,16 @@ const describeTree = `echo tree $({
 } | LC_ALL=C sort -z | sha256sum)`
 
 // logOfKind returns the log of the gate's first step of a kind.
-func (p *project) logOfKind(result *gate.Result, kind gate.Kind) string {
+func (p *project) logOfKind(result *receipt.Result, kind gate.Kind) string {
 	p.t.Helper()
-	i := slices.IndexFunc(result.Steps, func(s gate.Step) bool { return s.Kind == kind })
+	i := slices.IndexFunc(result.Steps, func(s receipt.Step) bool { return s.Kind == kind })
 	if i < 0 {
 		p.t.Fatalf("no %s step among %+v", kind, result.Steps)
 	}
 	return p.evidence(result.Gate, result.Steps[i].Log)
 }
 
-func wantPatchPaths(t *testing.T, result *gate.Result, want ...string) {
+func wantPatchPaths(t *testing.T, result *receipt.Result, want ...string) {
 	t.Helper()
 	if result.Patch == nil || !slices.Equal(result.Patch.Paths, want) {
 		t.Errorf("the patch is %+v, want the paths %q", result.Patch, want)
@@ -83,11 +84,11 @@ func TestThePatchIsTheAgentsTree(t *testing.T) {
 
 			clone := t.TempDir()
 			testkit.Git(t, clone, "clone", "-q", p.Dir, ".")
-			testkit.Git(t, clone, "apply", filepath.Join(p.Out, "g", gate.FilePatch))
+			testkit.Git(t, clone, "apply", filepath.Join(p.Out, "g", receipt.FilePatch))
 			describe := exec.Command("bash", "-c", describeTree)
 			describe.Dir = clone
 			if got, err := describe.Output(); err != nil || string(got) != left {
-				t.Errorf("the agent left %q, and patch.diff gives %q, %v:\n%s", left, got, err, p.evidence("g", gate.FilePatch))
+				t.Errorf("the agent left %q, and patch.diff gives %q, %v:\n%s", left, got, err, p.evidence("g", receipt.FilePatch))
 			}
 		})
 	}
@@ -149,7 +150,7 @@ func TestWhatAPatchCannotCarry(t *testing.T) {
 		"mkdir deploy; echo 2 > deploy/prod.conf": "deploy/prod.conf", "echo 2 > deploy": "deploy",
 	} {
 		wantPatchPaths(t, run(script).says(path).ends(gate.UnportableChange), "a")
-		testkit.Git(t, p.Dir, "apply", "--check", filepath.Join(p.Out, "g", gate.FilePatch))
+		testkit.Git(t, p.Dir, "apply", "--check", filepath.Join(p.Out, "g", receipt.FilePatch))
 	}
 	// Building in a submodule is no change to it.
 	wantPatchPaths(t, run("touch lib/b lib/b.o").ends(), "a")

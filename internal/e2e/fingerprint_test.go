@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -30,13 +31,13 @@ func TestDriftFromTheBaselineFailsTheGate(t *testing.T) {
 	p := newProject(t, testkit.Files{"go.sum": "one\n", ".env.example": "OTHER=\n", "gate.hcl": gateWith(edit, "")})
 	p.Env = append(p.Env, "DATABASE_URL=hunter2")
 	p.apply().ends()
-	room, local := p.evidence("g", gate.FileProofFingerprint), p.run("fingerprint").exits(0).says("role=local", "DATABASE_URL").Output()
-	for _, text := range []string{room, local, p.evidence("g", gate.FileAgentFingerprint)} {
+	room, local := p.evidence("g", receipt.FileProofFingerprint), p.run("fingerprint").exits(0).says("role=local", "DATABASE_URL").Output()
+	for _, text := range []string{room, local, p.evidence("g", receipt.FileAgentFingerprint)} {
 		if strings.Contains(text, "hunter2") || !strings.Contains(text, "lock_go.sum=") {
 			t.Fatalf("a value, or no lock file, in:\n%s", text)
 		}
 	}
-	proof := filepath.Join(p.Out, "g", gate.FileProofFingerprint)
+	proof := filepath.Join(p.Out, "g", receipt.FileProofFingerprint)
 	mine := testkit.Write(t, p.Home, "mine.txt", strings.ReplaceAll(local, "\n", "\r\n"))
 	p.run("fingerprint", "compare", mine, proof, "--require", "arch,lock_go.sum").exits(0).says("OK lock_go.sum=", "AGENT_ONLY_ENV_KEYS ", "LOCAL_ONLY_ENV_KEYS GATEKEEPER_HOME")
 	p.run("fingerprint", "compare", mine, proof, "--require", "role").exits(1).says("DRIFT role: local=local agent=proof")
@@ -63,7 +64,7 @@ func TestDriftFromTheBaselineFailsTheGate(t *testing.T) {
 			codes = append(codes, gate.Drifted)
 		}
 		r := p.apply().says(c.says).ends(codes...)
-		if python := slices.ContainsFunc(r.Drift, func(d gate.Drift) bool { return d.Key == "python" && d.Required }); python != strings.Contains(c.says, "2.7") {
+		if python := slices.ContainsFunc(r.Drift, func(d receipt.Drift) bool { return d.Key == "python" && d.Required }); python != strings.Contains(c.says, "2.7") {
 			t.Errorf("the receipt's drift is %+v", r.Drift)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit/cloud"
 )
 
@@ -48,7 +49,7 @@ func TestFleet(t *testing.T) {
 				releaseMachines(api)
 			}
 		}
-		apply.exits(gate.ExitPass)
+		apply.exits(receipt.ExitPass)
 		requireEmpty(t, api)
 
 		servers := map[string]bool{}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -184,10 +185,10 @@ func (r *process) says(texts ...string) *process {
 
 // ends requires the only gate to end with exactly these reasons, in any order,
 // and the verdict and exit code that go with them. No reason is a PASS.
-func (r *process) ends(codes ...gate.Code) *gate.Result {
+func (r *process) ends(codes ...gate.Code) *receipt.Result {
 	r.p.t.Helper()
 	r.wait()
-	receipts, _ := filepath.Glob(filepath.Join(r.p.Out, "*", gate.FileReceipt))
+	receipts, _ := filepath.Glob(filepath.Join(r.p.Out, "*", receipt.FileReceipt))
 	if len(receipts) != 1 {
 		r.p.t.Fatalf("found %d receipts, want 1:\n%s", len(receipts), r.Output())
 	}
@@ -200,11 +201,11 @@ func (r *process) ends(codes ...gate.Code) *gate.Result {
 	if want := slices.Sorted(slices.Values(codes)); !slices.Equal(slices.Compact(got), want) {
 		r.p.t.Fatalf("the reasons are %v, want %v:\n%s", got, want, r.Output())
 	}
-	verdict, exit := gate.Pass, gate.ExitPass
+	verdict, exit := gate.Pass, receipt.ExitPass
 	if slices.ContainsFunc(codes, func(c gate.Code) bool { return c.Verdict() == gate.Fail }) {
-		verdict, exit = gate.Fail, gate.ExitFail
+		verdict, exit = gate.Fail, receipt.ExitFail
 	} else if len(codes) > 0 {
-		verdict, exit = gate.Blocked, gate.ExitBlocked
+		verdict, exit = gate.Blocked, receipt.ExitBlocked
 	}
 	if r.exits(exit); result.Verdict != verdict {
 		r.p.t.Fatalf("the verdict is %v, want %v", result.Verdict, verdict)
@@ -222,10 +223,10 @@ func (p *project) evidence(gateName, file string) string {
 	return string(data)
 }
 
-func (p *project) receipt(gateName string) *gate.Result {
+func (p *project) receipt(gateName string) *receipt.Result {
 	p.t.Helper()
-	var result gate.Result
-	if err := json.Unmarshal([]byte(p.evidence(gateName, gate.FileReceipt)), &result); err != nil {
+	var result receipt.Result
+	if err := json.Unmarshal([]byte(p.evidence(gateName, receipt.FileReceipt)), &result); err != nil {
 		p.t.Fatal(err)
 	}
 	return &result

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -52,7 +53,7 @@ func passesUntil(p *project, file, text, broken string) {
 
 func downloadedInSetup(p *project) {
 	p.t.Helper()
-	if log := p.evidence("test", gate.FileNetwork); !strings.Contains(log, `"allowed":true`) || strings.Contains(log, `"phase":"check"`) {
+	if log := p.evidence("test", receipt.FileNetwork); !strings.Contains(log, `"allowed":true`) || strings.Contains(log, `"phase":"check"`) {
 		p.t.Errorf("want downloads in setup alone:\n%s", log)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -89,7 +90,7 @@ gate "t" {
 	p.apply("--gate", "t.one").ends()
 	p.apply("--gate", "t.one", "--var-file", "vars.json").says("It adds 1.").ends(gate.AssertFailed)
 	p.apply().exits(0)
-	if _, err := os.Stat(filepath.Join(p.Out, "t.two", gate.FileReceipt)); err != nil || !strings.Contains(p.evidence("t.one", gate.FileTask), "\r\n") {
+	if _, err := os.Stat(filepath.Join(p.Out, "t.two", receipt.FileReceipt)); err != nil || !strings.Contains(p.evidence("t.one", receipt.FileTask), "\r\n") {
 		t.Errorf("the evidence is not whole: %v", err)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/hetzner"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 )
@@ -96,9 +97,9 @@ func resourcesOfRun(p *project, account provider.Disposable) (left []string) {
 // runID returns the id of the project's run, which has started.
 func (p *project) runID() string {
 	p.t.Helper()
-	receipts, _ := filepath.Glob(filepath.Join(p.Out, "*", gate.FileReceipt))
+	receipts, _ := filepath.Glob(filepath.Join(p.Out, "*", receipt.FileReceipt))
 	for _, path := range receipts {
-		var result gate.Result
+		var result receipt.Result
 		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &result) == nil {
 			return result.Run
 		}

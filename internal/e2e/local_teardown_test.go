@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -152,13 +153,13 @@ func TestNothingIsLeftHoweverARunEnds(t *testing.T) {
 			if passwd, err := etc.ReadFile("passwd"); err != nil || bytes.Contains(passwd, []byte("agentgate")) {
 				t.Errorf("userdel did not remove the user from the view: %v\n%s", err, passwd)
 			}
-			if !result.Teardown.Confirmed || !slices.ContainsFunc(result.Teardown.Actions, func(a gate.Action) bool { return a.What == "userdel" && a.OK }) {
+			if !result.Teardown.Confirmed || !slices.ContainsFunc(result.Teardown.Actions, func(a receipt.Action) bool { return a.What == "userdel" && a.OK }) {
 				t.Errorf("teardown: %+v", result.Teardown)
 			}
 			if left := append(f.remains(), p.scratchFolders()...); len(left) > 0 {
 				t.Errorf("left behind: %q", left)
 			}
-			if patch := p.evidence("g", gate.FilePatch); !strings.Contains(patch, "+new") {
+			if patch := p.evidence("g", receipt.FilePatch); !strings.Contains(patch, "+new") {
 				t.Errorf("the agent's work is not in the evidence: %q", patch)
 			}
 		})

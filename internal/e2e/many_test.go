@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -86,8 +87,8 @@ gate "task" {
   limits { wall_clock = "3m" }
   check "c" { run = each.value }
 }`})
-	p.apply("--parallelism", "2").exits(gate.ExitFail)
-	var steps []gate.Step
+	p.apply("--parallelism", "2").exits(receipt.ExitFail)
+	var steps []receipt.Step
 	for _, key := range []string{"a", "b", "c", "d", "e"} {
 		receipt := p.receipt("task." + key)
 		if (receipt.Verdict == gate.Pass) != (key != "a") {
@@ -96,7 +97,7 @@ gate "task" {
 		steps = append(steps, receipt.Steps...)
 	}
 	for _, step := range steps {
-		running := slices.DeleteFunc(slices.Clone(steps), func(other gate.Step) bool {
+		running := slices.DeleteFunc(slices.Clone(steps), func(other receipt.Step) bool {
 			since := step.Started.Sub(other.Started).Seconds()
 			return since < 0 || since > other.Seconds
 		})
@@ -104,7 +105,7 @@ gate "task" {
 			t.Errorf("%d steps ran at once", len(running))
 		}
 	}
-	for _, name := range []string{gate.FileJUnit, gate.FileIndex} {
+	for _, name := range []string{receipt.FileJUnit, receipt.FileIndex} {
 		if !strings.Contains(p.evidence(".", name), "task.e") {
 			t.Errorf("the run's %s lacks a gate", name)
 		}
@@ -118,7 +119,7 @@ func TestASharedGateEndsOnItsOwnClockAndAnEmptyForEachIsRecorded(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testkit.Files{"gate.hcl": `host "local" "one" { shared = true }
 ` + checkOnly("true", `for_each = toset(["a", "b"])`) + strings.Replace(checkOnly("true", `for_each = fileset(".", "typo/*")`), `"g"`, `"task"`, 1)})
-	p.apply("--parallelism", "1").exits(gate.ExitPass).says("g.a: pass; the receipt waits")
+	p.apply("--parallelism", "1").exits(receipt.ExitPass).says("g.a: pass; the receipt waits")
 	a, b := p.receipt("g.a"), p.receipt("g.b")
 	if !a.Ended.Before(b.Ended) || a.Ended.After(b.Steps[0].Started) {
 		t.Errorf("g.a ended at %v, and g.b ran from %v", a.Ended, b.Steps[0].Started)
@@ -126,7 +127,7 @@ func TestASharedGateEndsOnItsOwnClockAndAnEmptyForEachIsRecorded(t *testing.T) {
 	if len(a.Warnings) != 1 || a.Warnings[0].Code != "empty_for_each" {
 		t.Errorf("the warnings are %+v", a.Warnings)
 	}
-	p.run("verify", p.Out, "--gate", "task").exits(gate.ExitFail)
+	p.run("verify", p.Out, "--gate", "task").exits(receipt.ExitFail)
 }
 
 func TestPlanShowsWhatWouldBeSentAndCreatesNothing(t *testing.T) {
@@ -139,5 +140,5 @@ func TestPlanShowsWhatWouldBeSentAndCreatesNothing(t *testing.T) {
 		t.Errorf("plan lists an excluded file, or made something:\n%s", r.Output())
 	}
 	testkit.Write(t, p.Dir, "gate.hcl", coldGate(`source { sha = "nowhere" }`, "true"))
-	p.run("plan").exits(gate.ExitBlocked).says("BLOCKED", "nowhere")
+	p.run("plan").exits(receipt.ExitBlocked).says("BLOCKED", "nowhere")
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Both lines of the secret hold the marker, which no masked form does.
@@ -18,7 +19,7 @@ const (
 	twoLineToken = "TOKEN=first-" + secretMarker + "\n\"second\"/" + secretMarker + "&é"
 )
 
-func holdsNoSecret(t *testing.T, p *project, _ *gate.Result) {
+func holdsNoSecret(t *testing.T, p *project, _ *receipt.Result) {
 	t.Helper()
 	err := filepath.WalkDir(filepath.Dir(p.Out), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasPrefix(path, p.Dir) {
@@ -68,7 +69,7 @@ func TestSecretsAreMaskedEverywhere(t *testing.T) {
 		holdsNoSecret(t, p, result)
 		const masked = "whole [***]\nline: ***\nline: ***\njson [***]\nsplit [***]\n"
 		evidenceHolds("logs/work-setup-login.log", masked, "logs/work-agent.log", masked, "logs/proof-check-unit.log", masked,
-			"logs/proof-check-later.log", "***", gate.FileTrace, `"echo ***"`, gate.FileNetwork, "***.invalid")(t, p, result)
+			"logs/proof-check-later.log", "***", receipt.FileTrace, `"echo ***"`, receipt.FileNetwork, "***.invalid")(t, p, result)
 	}
 }
 
@@ -82,8 +83,8 @@ func TestAPatchThatHoldsASecretIsWithheld(t *testing.T) {
 	} {
 		stories = append(stories, story{
 			name: name, agent: goodAgent + script, env: []string{twoLineToken}, want: because(gate.SecretInPatch), steps: "agent:agent=0",
-			then: func(t *testing.T, p *project, r *gate.Result) {
-				if diff := p.evidence("g", gate.FilePatch); diff != "" || !r.Patch.Withheld {
+			then: func(t *testing.T, p *project, r *receipt.Result) {
+				if diff := p.evidence("g", receipt.FilePatch); diff != "" || !r.Patch.Withheld {
 					t.Errorf("the patch is %+v:\n%s", r.Patch, diff)
 				}
 				holdsNoSecret(t, p, r)

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/model"
 	"gatekeeper/internal/testkit/sshhost"
@@ -82,8 +83,8 @@ func TestPresetIsInstalledOnceAndCannotBeChanged(t *testing.T) {
 	first, second := r.project(t, withNode, "1.2.3", cache), r.project(t, withNode, "1.2.3", cache)
 	for _, run := range []*process{first.startApply(), second.startApply()} {
 		result := run.wait().says("installed by agentgate, owned by root").ends()
-		if result.Agent.Version != "1.2.3" || run.p.evidence("g", gate.FileNetwork) != "" {
-			t.Errorf("got %+v and the connections %s", result.Agent, run.p.evidence("g", gate.FileNetwork))
+		if result.Agent.Version != "1.2.3" || run.p.evidence("g", receipt.FileNetwork) != "" {
+			t.Errorf("got %+v and the connections %s", result.Agent, run.p.evidence("g", receipt.FileNetwork))
 		}
 	}
 	first.apply().ends()

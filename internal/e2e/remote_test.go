@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/sshhost"
@@ -36,7 +37,7 @@ func TestSilentConnectionEndsBothSidesWithinAMinute(t *testing.T) {
 	case <-time.After(time.Until(deadline)):
 		t.Fatalf("apply is still running:\n%s", b.Output())
 	}
-	b.exits(gate.ExitUnconfirmed).says("gatekeeper-host-")
+	b.exits(receipt.ExitUnconfirmed).says("gatekeeper-host-")
 	if result := b.p.receipt("g"); result.Verdict != gate.Blocked || result.Reasons[0].Code != gate.ConnectionLost {
 		t.Errorf("got %v: %+v", result.Verdict, result.Reasons)
 	}

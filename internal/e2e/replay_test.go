@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/sshhost"
 )
@@ -66,19 +67,19 @@ gate "g" {
 }
 
 // forge rewrites a gate's evidence as anyone can who does not have to sign it.
-func forge(p *project, name string, edit func(*gate.Gate, *gate.Result)) {
+func forge(p *project, name string, edit func(*gate.Gate, *receipt.Result)) {
 	p.t.Helper()
 	var g gate.Gate
-	if err := json.Unmarshal([]byte(p.evidence(name, gate.FileGate)), &g); err != nil {
+	if err := json.Unmarshal([]byte(p.evidence(name, receipt.FileGate)), &g); err != nil {
 		p.t.Fatal(err)
 	}
 	r := p.receipt(name)
 	edit(&g, r)
 	forged, _ := json.Marshal(g)
-	r.Files[gate.FileGate] = fmt.Sprintf("%x", sha256.Sum256(forged))
+	r.Files[receipt.FileGate] = fmt.Sprintf("%x", sha256.Sum256(forged))
 	receipt, _ := json.Marshal(r)
-	testkit.Write(p.t, filepath.Join(p.Out, name), gate.FileGate, string(forged))
-	testkit.Write(p.t, filepath.Join(p.Out, name), gate.FileReceipt, string(receipt))
+	testkit.Write(p.t, filepath.Join(p.Out, name), receipt.FileGate, string(forged))
+	testkit.Write(p.t, filepath.Join(p.Out, name), receipt.FileReceipt, string(receipt))
 }
 
 func TestForgedEvidenceGetsNothingOfTheOperators(t *testing.T) {
@@ -100,7 +101,7 @@ func TestForgedEvidenceGetsNothingOfTheOperators(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.Env = append(p.Env, "PATH="+filepath.Dir(tool)+":"+os.Getenv("PATH"), "PRIVATE="+loot, "SECRET="+loot, "MODEL_KEY="+loot, "SHARED=yes", "TOKEN=lent-for-this")
-	forge(p, "g", func(g *gate.Gate, _ *gate.Result) {
+	forge(p, "g", func(g *gate.Gate, _ *receipt.Result) {
 		g.Host = gate.Host{Provider: gate.Local, Name: "x", Tools: []string{"private-tool"}}
 		g.Source.Repo, g.Source.SHA, g.Config.Path = otherRepo, otherSHA, filepath.Join(otherRepo, "gate.hcl")
 		g.Patch, g.TaskFile = &gate.Patch{File: outside}, outside
@@ -129,7 +130,7 @@ func TestForgedEvidenceGetsNothingOfTheOperators(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, log := range []string{outside, "../../home/outside.diff", "logs/link.log"} {
-		forge(p, "g", func(_ *gate.Gate, r *gate.Result) {
+		forge(p, "g", func(_ *gate.Gate, r *receipt.Result) {
 			r.Verdict, r.Steps[0].Log, r.Steps[0].ExitCode = gate.Fail, log, 1
 			r.Files[log] = "0"
 		})

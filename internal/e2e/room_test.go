@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -80,7 +81,7 @@ func TestEachPhaseReachesOnlyItsOwnHosts(t *testing.T) {
 	if log := p.evidence("g", "logs/proof-setup-fetch.log"); log != "reachedreached" {
 		t.Errorf("setup's log: %q", log)
 	}
-	network := p.evidence("g", gate.FileNetwork)
+	network := p.evidence("g", receipt.FileNetwork)
 	if strings.Count(network, `"allowed":true`) != 2 || len(result.Denied) != 1 || result.Denied[0].Phase != gate.PhaseCheck {
 		t.Errorf("denied %+v\n%s", result.Denied, network)
 	}

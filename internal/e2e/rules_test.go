@@ -8,11 +8,12 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
-func onlyRulesFail(want ...string) func(*testing.T, *project, *gate.Result) {
-	return func(t *testing.T, _ *project, r *gate.Result) {
+func onlyRulesFail(want ...string) func(*testing.T, *project, *receipt.Result) {
+	return func(t *testing.T, _ *project, r *receipt.Result) {
 		t.Helper()
 		var got []string
 		for _, rule := range r.Rules {
@@ -30,7 +31,7 @@ func TestPathRules(t *testing.T) {
 	tell(t,
 		story{name: "a conftest.py that makes every test pass", agent: traced + "; echo 'exit 0' > conftest.py", policy: `allowed_paths = ["app.txt"]`,
 			checks: hclCheck("test ! -f conftest.py || source conftest.py; "+isFixed, "red_before = true"),
-			want:   because(gate.PathNotAllowed), says: []string{"conftest.py"}, then: checksEnd(gate.CheckPassed)},
+			want:   because(gate.PathNotAllowed), says: []string{"conftest.py"}, then: checksEnd(receipt.CheckPassed)},
 		story{name: "allowed_paths starts at the root", agent: goodAgent + "mkdir -p src .github/src; touch src/x .github/src/x",
 			policy: `allowed_paths = ["app.txt", "src"]`, want: because(gate.PathNotAllowed), says: []string{`touches ".github/src/x",`}},
 		story{name: "both ends of a rename", files: testkit.Files{"tests/t": "a test\n"}, agent: goodAgent + "mkdir src; git mv tests/t src/t",

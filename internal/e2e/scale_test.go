@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/sshhost"
@@ -64,7 +65,7 @@ func BenchmarkSharedHost(b *testing.B) {
 		b.Run(host.Provider, func(b *testing.B) {
 			p := host.project(b, checkOnly("sleep 2", `for_each = toset([for i in range(20) : tostring(i)])`), nil, "shared = true")
 			for b.Loop() {
-				p.apply("--parallelism", "20").exits(gate.ExitPass)
+				p.apply("--parallelism", "20").exits(receipt.ExitPass)
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "wall-s")

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -42,7 +43,7 @@ func (p *project) addSubmodule(path string, files testkit.Files) string {
 	return origin
 }
 
-func warnedOf(result *gate.Result, code gate.Code) bool {
+func warnedOf(result *receipt.Result, code gate.Code) bool {
 	return slices.ContainsFunc(result.Warnings, func(w gate.Reason) bool { return w.Code == code })
 }
 
@@ -107,7 +108,7 @@ func TestSourceExcludeAndKeep(t *testing.T) {
 
 	p.useGate(checkedGate("source {\nexclude = [\"deploy/\", \"tpyo\"]\nkeep = [\"testdata/**\"]\n}", check))
 	result := p.apply().says(`"tpyo"`).ends()
-	if sent := p.evidence("g", gate.FileSent); sent != "testdata/fake.pem\n" || result.Inputs.SHA != p.SHA || !warnedOf(result, "unused_exclude") {
+	if sent := p.evidence("g", receipt.FileSent); sent != "testdata/fake.pem\n" || result.Inputs.SHA != p.SHA || !warnedOf(result, "unused_exclude") {
 		t.Errorf("sent %q of commit %s, with the warnings %v", sent, result.Inputs.SHA, result.Warnings)
 	}
 	if plan := p.run("plan", "--files").exits(0).says("testdata/fake.pem").Output(); strings.Contains(plan, "prod.pem") {

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -32,7 +33,7 @@ type story struct {
 	want  []gate.Code
 	says  []string // in the output
 	steps string   // if set, every step, as kind:name=exit
-	then  func(*testing.T, *project, *gate.Result)
+	then  func(*testing.T, *project, *receipt.Result)
 }
 
 const (
@@ -129,32 +130,32 @@ func tell(t *testing.T, stories ...story) {
 	}
 }
 
-func requireWholeEvidence(t *testing.T, p *project, r *gate.Result) {
+func requireWholeEvidence(t *testing.T, p *project, r *receipt.Result) {
 	t.Helper()
-	files := []string{gate.FileGate, gate.FileText, gate.FileSteps, gate.FileJUnit, gate.FileSummary, gate.FileReport}
+	files := []string{receipt.FileGate, receipt.FileText, receipt.FileSteps, receipt.FileJUnit, receipt.FileSummary, receipt.FileReport}
 	for _, step := range r.Steps {
 		files = append(files, step.Log)
 		if step.Kind == gate.KindAgent {
-			files = append(files, gate.FileTask, gate.FileTrace, gate.FileNetwork)
+			files = append(files, receipt.FileTask, receipt.FileTrace, receipt.FileNetwork)
 		}
 	}
 	if r.Patch != nil {
-		files = append(files, gate.FilePatch)
+		files = append(files, receipt.FilePatch)
 	}
 	for _, file := range files {
 		if r.Files[file] == "" || !exists(filepath.Join(p.Out, r.Gate, file)) {
 			t.Errorf("the evidence lacks %s", file)
 		}
 	}
-	userdel := slices.ContainsFunc(r.Teardown.Actions, func(a gate.Action) bool { return a.What == "userdel" && a.OK })
+	userdel := slices.ContainsFunc(r.Teardown.Actions, func(a receipt.Action) bool { return a.What == "userdel" && a.OK })
 	if !r.Teardown.Confirmed || len(r.Steps) > 0 && !userdel {
 		t.Errorf("the teardown is %+v", r.Teardown)
 	}
 }
 
 // evidenceHolds requires text in files of the evidence, given as name, text, name, text.
-func evidenceHolds(pairs ...string) func(*testing.T, *project, *gate.Result) {
-	return func(t *testing.T, p *project, r *gate.Result) {
+func evidenceHolds(pairs ...string) func(*testing.T, *project, *receipt.Result) {
+	return func(t *testing.T, p *project, r *receipt.Result) {
 		t.Helper()
 		for pair := range slices.Chunk(pairs, 2) {
 			if got := p.evidence(r.Gate, pair[0]); !strings.Contains(got, pair[1]) {
@@ -165,10 +166,10 @@ func evidenceHolds(pairs ...string) func(*testing.T, *project, *gate.Result) {
 }
 
 // checksEnd requires the outcome of each check.
-func checksEnd(want ...gate.Outcome) func(*testing.T, *project, *gate.Result) {
-	return func(t *testing.T, _ *project, r *gate.Result) {
+func checksEnd(want ...receipt.Outcome) func(*testing.T, *project, *receipt.Result) {
+	return func(t *testing.T, _ *project, r *receipt.Result) {
 		t.Helper()
-		if !slices.EqualFunc(r.Checks, want, func(c gate.CheckResult, o gate.Outcome) bool { return c.Outcome == o }) {
+		if !slices.EqualFunc(r.Checks, want, func(c receipt.CheckResult, o receipt.Outcome) bool { return c.Outcome == o }) {
 			t.Errorf("the checks are %+v, want %v", r.Checks, want)
 		}
 	}

@@ -11,11 +11,12 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
 // keepsTheWork is what every end of an agent that said "working" and fixed the bug must leave.
-var keepsTheWork = evidenceHolds(gate.FilePatch, "+fixed", gate.FileTrace, `"ls"`, "logs/work-agent.log", "working")
+var keepsTheWork = evidenceHolds(receipt.FilePatch, "+fixed", receipt.FileTrace, `"ls"`, "logs/work-agent.log", "working")
 
 const talkingAgent = goodAgent + "echo working\n"
 
@@ -80,22 +81,22 @@ func TestAnInterruptHidesNoFailureAndKeepsTheWork(t *testing.T) {
 
 	p = story{checks: hclCheck(isFixed) + hclCommand("check", "slow", "echo waiting"+hangs)}.project(t)
 	result := p.startApply().await("waiting").signal(syscall.SIGTERM).ends(gate.CheckFailed, gate.Interrupted)
-	checksEnd(gate.CheckBroke, gate.CheckNotRun)(t, p, result)
+	checksEnd(receipt.CheckFailed, receipt.CheckNotRun)(t, p, result)
 }
 
 func TestExitCodeAcrossGates(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testkit.Files{"gate.hcl": story{checks: hclCheck("true", `frozen = "x"`)}.hcl("blocked") +
 		story{checks: hclCheck("false")}.hcl("fail") + story{checks: hclCheck("true")}.hcl("pass")})
-	p.apply().exits(gate.ExitFail)
+	p.apply().exits(receipt.ExitFail)
 	for _, name := range []string{"blocked", "fail", "pass"} {
 		if got := p.receipt(name).Verdict.String(); got != name {
 			t.Errorf("gate %s is %s", name, got)
 		}
 	}
-	p.apply("--gate", "pass", "--gate", "blocked").exits(gate.ExitBlocked)
-	p.apply("--gate", "pass").exits(gate.ExitPass)
-	p.apply("--gate", "none").exits(gate.ExitBlocked)
+	p.apply("--gate", "pass", "--gate", "blocked").exits(receipt.ExitBlocked)
+	p.apply("--gate", "pass").exits(receipt.ExitPass)
+	p.apply("--gate", "none").exits(receipt.ExitBlocked)
 }
 
 func TestAGateThatCouldProveNothingIsRefused(t *testing.T) {
@@ -108,7 +109,7 @@ func TestAGateThatCouldProveNothingIsRefused(t *testing.T) {
 		"gate":          "",
 		"4 MiB":         story{checks: hclCheck("true")}.hcl("g") + strings.Repeat("# padding\n", gate.MaxGateFile/10),
 	} {
-		newProject(t, testkit.Files{"gate.hcl": hcl}).apply().exits(gate.ExitBlocked).says(says)
+		newProject(t, testkit.Files{"gate.hcl": hcl}).apply().exits(receipt.ExitBlocked).says(says)
 	}
 }
 

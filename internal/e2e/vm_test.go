@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/qemu"
 )
@@ -65,7 +65,7 @@ func TestVM(t *testing.T) {
 			if len(api.Servers()) != 1 {
 				t.Error("something outlived the kill and deleted the server")
 			}
-			b.p.run("gc").exits(gate.ExitPass)
+			b.p.run("gc").exits(receipt.ExitPass)
 			if left := host.Left(b.p); len(left) > 0 {
 				t.Errorf("gc left %q", left)
 			}

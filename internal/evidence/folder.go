@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -32,13 +33,13 @@ type Folder struct {
 // Report is a file that is made from the result and the other files.
 type Report struct {
 	Name   string
-	Render func(io.Writer, *gate.Gate, *gate.Result, fs.FS) error
+	Render func(io.Writer, *gate.Gate, *receipt.Result, fs.FS) error
 }
 
 // Begin starts the evidence of g in <out>/<gate>, in place of an older run's.
 // Until [Folder.Finish], the receipt there says blocked and unfinished,
 // whatever r says.
-func Begin(out string, g *gate.Gate, r *gate.Result) (*Folder, error) {
+func Begin(out string, g *gate.Gate, r *receipt.Result) (*Folder, error) {
 	if g.Name != filepath.Base(g.Name) || strings.HasPrefix(g.Name, ".") || !filepath.IsLocal(g.Name) {
 		return nil, fmt.Errorf("%q cannot name a folder of evidence", g.Name)
 	}
@@ -51,7 +52,7 @@ func Begin(out string, g *gate.Gate, r *gate.Result) (*Folder, error) {
 	return f, nil
 }
 
-func (f *Folder) begin(g *gate.Gate, r *gate.Result) error {
+func (f *Folder) begin(g *gate.Gate, r *receipt.Result) error {
 	if err := f.claim(); err != nil {
 		return err
 	}
@@ -66,11 +67,11 @@ func (f *Folder) begin(g *gate.Gate, r *gate.Result) error {
 		unfinished.Reasons = []gate.Reason{gate.Reasonf(gate.Unfinished, "the run has not finished, or was killed").
 			WithHint("if it was killed, run: gatekeeper destroy")}
 	}
-	receipt, err := encode(unfinished.Receipt())
+	encoded, err := encode(unfinished.Receipt())
 	if err != nil {
 		return err
 	}
-	if err := f.replaceReceipt(receipt); err != nil {
+	if err := f.replaceReceipt(encoded); err != nil {
 		return err
 	}
 	if err := removeRunReports(filepath.Dir(f.path)); err != nil {
@@ -81,9 +82,9 @@ func (f *Folder) begin(g *gate.Gate, r *gate.Result) error {
 			return err
 		}
 	}
-	return errors.Join(f.writeGate(g), f.write(gate.FileTask, g.Task),
-		f.write(gate.FilePatch, nil), f.write(gate.FileTrace, nil), f.write(gate.FileNetwork, nil),
-		os.Mkdir(filepath.Join(f.path, gate.DirLogs), 0o777))
+	return errors.Join(f.writeGate(g), f.write(receipt.FileTask, g.Task),
+		f.write(receipt.FilePatch, nil), f.write(receipt.FileTrace, nil), f.write(receipt.FileNetwork, nil),
+		os.Mkdir(filepath.Join(f.path, receipt.DirLogs), 0o777))
 }
 
 // claim makes the folder and keeps other runs out of it.
@@ -125,7 +126,7 @@ func (f *Folder) olderEvidence() ([]string, error) {
 		if !ours[entry.Name()] {
 			return nil, fmt.Errorf("it holds %q, which is not the evidence of an older run", entry.Name())
 		}
-		if entry.Name() != gate.FileReceipt {
+		if entry.Name() != receipt.FileReceipt {
 			stale = append(stale, entry.Name())
 		}
 	}
@@ -137,9 +138,10 @@ const finderFile = ".DS_Store"
 
 func standardNames() []string {
 	return []string{
-		gate.FileReceipt, gate.FileSignature, gate.FileGate, gate.FileText, gate.FileTask, gate.FilePatch,
-		gate.FileTrace, gate.FileNetwork, gate.FileSteps, gate.FileSent, gate.FileAgentFingerprint,
-		gate.FileProofFingerprint, gate.FileJUnit, gate.FileSummary, gate.FileReport, gate.DirLogs,
+		receipt.FileReceipt, receipt.FileSignature, receipt.FileGate, receipt.FileText, receipt.FileTask, receipt.FilePatch,
+		receipt.FileTrace, receipt.FileNetwork, receipt.FileSteps, receipt.FileSent, receipt.FileAgentFingerprint,
+		receipt.FileProofFingerprint, receipt.FileJUnit, receipt.FileSummary, receipt.FileReport, receipt.DirLogs,
+		receipt.DirReports, receipt.DirTests,
 	}
 }
 
@@ -154,6 +156,9 @@ func (f *Folder) Create(name string) (io.WriteCloser, error) {
 	if !fs.ValidPath(name) {
 		return nil, fmt.Errorf("%q cannot name a file of the evidence", name)
 	}
+	if err := os.MkdirAll(filepath.Join(f.path, filepath.Dir(name)), 0o777); err != nil {
+		return nil, err
+	}
 	file, err := os.Create(filepath.Join(f.path, name))
 	if err != nil {
 		return nil, err
@@ -164,14 +169,14 @@ func (f *Folder) Create(name string) (io.WriteCloser, error) {
 // Finish completes the evidence: the gate as resolved, the reports, and last
 // the receipt, with r.Files filled in. A report or a signature that fails is
 // returned as an error, but does not cost the receipt.
-func (f *Folder) Finish(g *gate.Gate, r *gate.Result, reports []Report, signer *Signer) error {
+func (f *Folder) Finish(g *gate.Gate, r *receipt.Result, reports []Report, signer *Signer) error {
 	defer f.lock.Close()
 	r.Signer = ""
 	if signer != nil {
 		r.Signer = signer.fingerprint()
 	}
 	errs := []error{f.writeGate(g)}
-	for _, report := range append([]Report{{gate.FileSteps, stepsTable}}, reports...) {
+	for _, report := range append([]Report{{receipt.FileSteps, stepsTable}}, reports...) {
 		errs = append(errs, render(filepath.Join(f.path, report.Name), func(w io.Writer) error {
 			return report.Render(w, g, r, f.FS())
 		}))
@@ -182,7 +187,7 @@ func (f *Folder) Finish(g *gate.Gate, r *gate.Result, reports []Report, signer *
 	return nil
 }
 
-func (f *Folder) seal(r *gate.Result, signer *Signer) error {
+func (f *Folder) seal(r *receipt.Result, signer *Signer) error {
 	r.Files = map[string]string{}
 	err := walkFiles(f.FS(), func(name string) (err error) {
 		r.Files[name], err = hashFile(f.FS(), name)
@@ -191,30 +196,30 @@ func (f *Folder) seal(r *gate.Result, signer *Signer) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := encode(r.Receipt())
+	encoded, err := encode(r.Receipt())
 	if err != nil {
 		return err
 	}
 	if signer != nil {
 		var signature []byte
-		if signature, err = signer.sign(receipt); err == nil {
-			err = f.write(gate.FileSignature, signature)
+		if signature, err = signer.sign(encoded); err == nil {
+			err = f.write(receipt.FileSignature, signature)
 		}
 	}
-	return errors.Join(err, f.replaceReceipt(receipt))
+	return errors.Join(err, f.replaceReceipt(encoded))
 }
 
 func (f *Folder) write(name string, data []byte) error {
 	return os.WriteFile(filepath.Join(f.path, name), data, 0o666)
 }
 
-func (f *Folder) replaceReceipt(receipt []byte) error {
+func (f *Folder) replaceReceipt(encoded []byte) error {
 	temp := filepath.Join(f.path, tempReceipt)
 	_ = os.Remove(temp) // left by a killed run, and not to be written through if it is a link
-	if err := f.write(tempReceipt, receipt); err != nil {
+	if err := f.write(tempReceipt, encoded); err != nil {
 		return err
 	}
-	return os.Rename(temp, filepath.Join(f.path, gate.FileReceipt))
+	return os.Rename(temp, filepath.Join(f.path, receipt.FileReceipt))
 }
 
 func (f *Folder) writeGate(g *gate.Gate) error {
@@ -229,7 +234,7 @@ func (f *Folder) writeGate(g *gate.Gate) error {
 	if err != nil {
 		return err
 	}
-	return f.write(gate.FileGate, data)
+	return f.write(receipt.FileGate, data)
 }
 
 func withoutCredentials(address string) string {
@@ -241,7 +246,7 @@ func withoutCredentials(address string) string {
 	return u.String()
 }
 
-func encode[T gate.Gate | gate.Result](value *T) ([]byte, error) {
+func encode[T gate.Gate | receipt.Result](value *T) ([]byte, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
@@ -262,7 +267,7 @@ func render(path string, content func(io.Writer) error) error {
 	return nil
 }
 
-func stepsTable(w io.Writer, _ *gate.Gate, r *gate.Result, _ fs.FS) error {
+func stepsTable(w io.Writer, _ *gate.Gate, r *receipt.Result, _ fs.FS) error {
 	cell := func(s string) string { return strings.ReplaceAll(text.Line(s), "\t", `\t`) }
 	fmt.Fprintln(w, "name\texit_code\tlog\troom\tkind\tseconds")
 	for _, s := range r.Steps {

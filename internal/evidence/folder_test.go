@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -38,13 +39,13 @@ func refused(t *testing.T, err error, want string) {
 	}
 }
 
-func passing(name string) (*gate.Gate, *gate.Result) {
+func passing(name string) (*gate.Gate, *receipt.Result) {
 	return &gate.Gate{Name: name, Task: []byte("\uFEFFfix it\r\n")},
-		&gate.Result{Run: "run-1", Gate: name, Verdict: gate.Pass, Teardown: gate.Teardown{Confirmed: true}}
+		&receipt.Result{Run: "run-1", Gate: name, Verdict: gate.Pass, Teardown: receipt.Teardown{Confirmed: true}}
 }
 
 // finished writes a passing gate's evidence below out, and returns its folder.
-func finished(t *testing.T, out, name string, signer *Signer, edits ...func(*gate.Result)) string {
+func finished(t *testing.T, out, name string, signer *Signer, edits ...func(*receipt.Result)) string {
 	t.Helper()
 	g, r := passing(name)
 	f := must(Begin(out, g, r))
@@ -52,7 +53,7 @@ func finished(t *testing.T, out, name string, signer *Signer, edits ...func(*gat
 	check(t, err)
 	must(io.WriteString(log, "ok\n"))
 	check(t, log.Close())
-	r.Steps = []gate.Step{{Room: gate.ProofRoom, Kind: gate.KindCheck, Name: "unit", Log: rel}}
+	r.Steps = []receipt.Step{{Room: gate.ProofRoom, Kind: gate.KindCheck, Name: "unit", Log: rel}}
 	for _, edit := range edits {
 		edit(r)
 	}
@@ -63,11 +64,11 @@ func finished(t *testing.T, out, name string, signer *Signer, edits ...func(*gat
 func TestBeginReplacesAPassWithAnUnfinishedReceipt(t *testing.T) {
 	out := t.TempDir()
 	dir := finished(t, out, "g", must(LoadSigner(keygen(t, "ed25519"))))
-	check(t, WriteRunReport(out, gate.FileJUnit, func(w io.Writer) error {
-		_, err := io.WriteString(w, gate.RunReportMark)
+	check(t, WriteRunReport(out, receipt.FileJUnit, func(w io.Writer) error {
+		_, err := io.WriteString(w, receipt.RunReportMark)
 		return err
 	}))
-	usersPage := testkit.Write(t, out, gate.FileIndex, "mine")
+	usersPage := testkit.Write(t, out, receipt.FileIndex, "mine")
 
 	g, r := passing("g")
 	must(Begin(out, g, r))
@@ -78,15 +79,15 @@ func TestBeginReplacesAPassWithAnUnfinishedReceipt(t *testing.T) {
 	if _, problems := rec.Verify(nil); len(problems) == 0 {
 		t.Error("an unfinished run verifies")
 	}
-	for _, name := range []string{"g/receipt.json.sig", "g/logs/proof-check-unit.log", "g/steps.tsv", gate.FileJUnit} {
+	for _, name := range []string{"g/receipt.json.sig", "g/logs/proof-check-unit.log", "g/steps.tsv", receipt.FileJUnit} {
 		if _, err := os.Lstat(filepath.Join(out, name)); err == nil {
 			t.Errorf("the older run's %s is still there", name)
 		}
 	}
-	if got := must(fs.ReadFile(rec.FS, gate.FileTask)); !bytes.Equal(got, g.Task) {
+	if got := must(fs.ReadFile(rec.FS, receipt.FileTask)); !bytes.Equal(got, g.Task) {
 		t.Errorf("task.md is %q", got)
 	}
-	refused(t, WriteRunReport(out, gate.FileIndex, func(io.Writer) error { return nil }), "did not write it")
+	refused(t, WriteRunReport(out, receipt.FileIndex, func(io.Writer) error { return nil }), "did not write it")
 	if got := string(must(os.ReadFile(usersPage))); got != "mine" {
 		t.Errorf("the user's index.html is now %q", got)
 	}
@@ -104,7 +105,7 @@ func TestBeginDeletesNothingButEvidence(t *testing.T) {
 		"a link to evidence": func(out string) string {
 			dir := finished(t, t.TempDir(), "g", nil)
 			check(t, os.Symlink(dir, filepath.Join(out, "g")))
-			return filepath.Join(dir, gate.FileReceipt)
+			return filepath.Join(dir, receipt.FileReceipt)
 		},
 	} {
 		out := t.TempDir()
@@ -135,7 +136,7 @@ func TestFinishKeepsTheReceiptWhenAReportFails(t *testing.T) {
 	g.Source.Repo = "https://me:hunter2@git.example/repo"
 	r.Patch = &gate.PatchSummary{}
 	f := must(Begin(t.TempDir(), g, r))
-	broken := Report{"broken.txt", func(io.Writer, *gate.Gate, *gate.Result, fs.FS) error { return errors.New("no ink") }}
+	broken := Report{"broken.txt", func(io.Writer, *gate.Gate, *receipt.Result, fs.FS) error { return errors.New("no ink") }}
 	refused(t, f.Finish(g, r, []Report{broken}, nil), "broken.txt: no ink")
 
 	rec := must(Open(f.Path()))[0]
@@ -201,7 +202,7 @@ func TestDefaultOutIsIgnoredByGitAndLatestFindsIt(t *testing.T) {
 	// Each is later than the one before, whichever way their random ends sort.
 	for i, run := range []string{"20260101-000000-ffffff", "20260101-000001-bbbbbb", "20260101-000001-aaaaaa", "20260101-000001-cccccc"} {
 		out := must(DefaultOut(repo, run))
-		finished(t, out, "g", nil, func(r *gate.Result) { r.Started = time.UnixMilli(int64(i)) })
+		finished(t, out, "g", nil, func(r *receipt.Result) { r.Started = time.UnixMilli(int64(i)) })
 		must(DefaultOut(repo, "20260101-000002-000000")) // ended before any gate began
 		if got := Latest(repo); got != out {
 			t.Errorf("Latest is %s, want %s", got, out)

@@ -11,7 +11,7 @@ import (
 	"path"
 	"syscall"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 var errNotPlain = errors.New("not a plain file")
@@ -51,7 +51,7 @@ func (dir plainFS) Open(name string) (fs.File, error) {
 // receipt and its signature.
 func walkFiles(fsys fs.FS, visit func(name string) error) error {
 	return fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name == gate.FileReceipt || name == gate.FileSignature {
+		if err != nil || entry.IsDir() || name == receipt.FileReceipt || name == receipt.FileSignature {
 			return err
 		}
 		return visit(name)

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Log starts logs/<name>.log and returns its path within the evidence. A name
@@ -25,7 +26,7 @@ func (f *Folder) Log(name string) (w io.WriteCloser, rel string, err error) {
 		return '_'
 	}, name)
 	name = name[:min(len(name), 200)]
-	rel = path.Join(gate.DirLogs, name+".log")
+	rel = path.Join(receipt.DirLogs, name+".log")
 	for n := 2; ; n++ {
 		file, err := os.OpenFile(filepath.Join(f.path, rel), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 		if err == nil {
@@ -34,7 +35,7 @@ func (f *Folder) Log(name string) (w io.WriteCloser, rel string, err error) {
 		if !errors.Is(err, fs.ErrExist) {
 			return nil, "", err
 		}
-		rel = path.Join(gate.DirLogs, fmt.Sprintf("%s.%d.log", name, n))
+		rel = path.Join(receipt.DirLogs, fmt.Sprintf("%s.%d.log", name, n))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // maxRecord is the size limit of receipt.json and gate.json.
@@ -19,7 +20,7 @@ const maxRecord = 64 << 20
 type Record struct {
 	Dir    string
 	FS     fs.FS
-	Result *gate.Result
+	Result *receipt.Result
 
 	receipt []byte // the bytes that Result was read from
 }
@@ -28,7 +29,7 @@ type Record struct {
 func Open(dir string) ([]*Record, error) {
 	dirs, err := gateFolders(dir)
 	if err == nil && len(dirs) == 0 {
-		err = fmt.Errorf("no %s in it, or in a folder directly below it", gate.FileReceipt)
+		err = fmt.Errorf("no %s in it, or in a folder directly below it", receipt.FileReceipt)
 	}
 	if err != nil {
 		return nil, gate.Reasonf(gate.BadConfig, "cannot read evidence from %s: %v", dir, err).
@@ -50,7 +51,7 @@ func Open(dir string) ([]*Record, error) {
 // reported.
 func gateFolders(dir string) ([]string, error) {
 	isGate := func(dir string) bool {
-		return slices.ContainsFunc([]string{gate.FileReceipt, gate.FileGate}, func(name string) bool {
+		return slices.ContainsFunc([]string{receipt.FileReceipt, receipt.FileGate}, func(name string) bool {
 			info, err := os.Lstat(filepath.Join(dir, name))
 			return err == nil && !info.IsDir()
 		})
@@ -68,24 +69,24 @@ func gateFolders(dir string) ([]string, error) {
 	return dirs, err
 }
 
-func readReceipt(fsys fs.FS) ([]byte, *gate.Result, error) {
-	data, err := readFile(fsys, gate.FileReceipt, maxRecord)
+func readReceipt(fsys fs.FS) ([]byte, *receipt.Result, error) {
+	data, err := readFile(fsys, receipt.FileReceipt, maxRecord)
 	if err != nil {
 		return nil, nil, err
 	}
 	// Decoding goes on past a field of the wrong type, but not past an unknown
 	// verdict, so a newer format's number is read on its own.
 	var head struct{ Format int }
-	if json.Unmarshal(data, &head) == nil && head.Format > gate.Format {
+	if json.Unmarshal(data, &head) == nil && head.Format > receipt.Format {
 		return nil, nil, gate.Reasonf(gate.BadConfig, "%s is in format %d, and this gatekeeper reads up to format %d",
-			gate.FileReceipt, head.Format, gate.Format).WithHint("install a newer gatekeeper")
+			receipt.FileReceipt, head.Format, receipt.Format).WithHint("install a newer gatekeeper")
 	}
-	var r gate.Result
+	var r receipt.Result
 	if err := json.Unmarshal(data, &r); err != nil {
-		return nil, nil, fmt.Errorf("%s does not parse: %w", gate.FileReceipt, err)
+		return nil, nil, fmt.Errorf("%s does not parse: %w", receipt.FileReceipt, err)
 	}
 	if r.Format < 1 || r.Gate == "" {
-		return nil, nil, fmt.Errorf("%s is not a gatekeeper receipt: it lacks a format or a gate", gate.FileReceipt)
+		return nil, nil, fmt.Errorf("%s is not a gatekeeper receipt: it lacks a format or a gate", receipt.FileReceipt)
 	}
 	return data, &r, nil
 }
@@ -93,12 +94,12 @@ func readReceipt(fsys fs.FS) ([]byte, *gate.Result, error) {
 // Gate reads gate.json, which is as hostile as the rest.
 func (rec *Record) Gate() (*gate.Gate, error) {
 	var g gate.Gate
-	data, err := readFile(rec.FS, gate.FileGate, maxRecord)
+	data, err := readFile(rec.FS, receipt.FileGate, maxRecord)
 	if err == nil {
 		err = json.Unmarshal(data, &g)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s in %s: %w", gate.FileGate, rec.Dir, err)
+		return nil, fmt.Errorf("cannot read %s in %s: %w", receipt.FileGate, rec.Dir, err)
 	}
 	return &g, nil
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 const (
@@ -91,13 +92,13 @@ func isRunReport(out, name string) bool {
 	}
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, 512))
-	return bytes.Contains(head, []byte(gate.RunReportMark))
+	return bytes.Contains(head, []byte(receipt.RunReportMark))
 }
 
 // removeRunReports keeps a run that is killed from leaving an older run's
 // green reports for a CI system to find.
 func removeRunReports(out string) error {
-	for _, name := range []string{gate.FileJUnit, gate.FileIndex} {
+	for _, name := range []string{receipt.FileJUnit, receipt.FileIndex} {
 		if !isRunReport(out, name) {
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -34,8 +34,8 @@ func publicKey(key string) string {
 
 func stockVerifies(t *testing.T, dir, allowedSigners string) bool {
 	cmd := exec.Command(testkit.Tool(t, "ssh-keygen", "openssh-client"), "-Y", "verify", "-n", "gatekeeper",
-		"-f", allowedSigners, "-I", "ci@example.invalid", "-s", filepath.Join(dir, gate.FileSignature))
-	cmd.Stdin = strings.NewReader(string(must(os.ReadFile(filepath.Join(dir, gate.FileReceipt)))))
+		"-f", allowedSigners, "-I", "ci@example.invalid", "-s", filepath.Join(dir, receipt.FileSignature))
+	cmd.Stdin = strings.NewReader(string(must(os.ReadFile(filepath.Join(dir, receipt.FileReceipt)))))
 	return cmd.Run() == nil
 }
 
@@ -94,7 +94,7 @@ func TestOnlyOurNamespaceCounts(t *testing.T) {
 		if got := complaints(dir, trust); !strings.Contains(got, "not signed") {
 			t.Errorf("unsigned evidence: %q", got)
 		}
-		run(t, "ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key, filepath.Join(dir, gate.FileReceipt))
+		run(t, "ssh-keygen", "-Y", "sign", "-n", namespace, "-f", key, filepath.Join(dir, receipt.FileReceipt))
 		if got := complaints(dir, trust); (got == "") != want {
 			t.Errorf("signed by ssh-keygen for %s: %q", namespace, got)
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Trust is the set of keys whose signatures count.
@@ -158,5 +159,5 @@ func (t *Trust) author(key ssh.PublicKey) (string, error) {
 		}
 		why = "allows " + signer.refusal
 	}
-	return "", fmt.Errorf("%s was made by key %s, which %s %s", gate.FileSignature, id, t.path, why)
+	return "", fmt.Errorf("%s was made by key %s, which %s %s", receipt.FileSignature, id, t.path, why)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Verify checks the folder against its receipt, and the receipt against its
@@ -31,7 +31,7 @@ func (rec *Record) Verify(trust *Trust) (author string, problems []string) {
 // verifyFiles opens what the folder holds, never what the receipt names.
 func (rec *Record) verifyFiles() (problems []string) {
 	if len(rec.Result.Files) == 0 {
-		return []string{gate.FileReceipt + " lists no files: the run never finished"}
+		return []string{receipt.FileReceipt + " lists no files: the run never finished"}
 	}
 	unseen := maps.Clone(rec.Result.Files)
 	err := walkFiles(rec.FS, func(name string) error {
@@ -56,12 +56,12 @@ func (rec *Record) verifyFiles() (problems []string) {
 }
 
 func (rec *Record) verifySignature(trust *Trust) (author string, err error) {
-	armored, err := readFile(rec.FS, gate.FileSignature, maxKeyFile)
+	armored, err := readFile(rec.FS, receipt.FileSignature, maxKeyFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && trust == nil && rec.Result.Signer == "":
 		return "", nil
 	case errors.Is(err, fs.ErrNotExist):
-		return "", errors.New(gate.FileSignature + " is missing, so the receipt is not signed")
+		return "", errors.New(receipt.FileSignature + " is missing, so the receipt is not signed")
 	case err != nil:
 		return "", err
 	}
@@ -69,18 +69,18 @@ func (rec *Record) verifySignature(trust *Trust) (author string, err error) {
 	// The decoder skips text around the signature, which nothing else would cover.
 	squeeze := func(b []byte) []byte { return bytes.Join(bytes.Fields(b), nil) }
 	if err != nil || !bytes.Equal(squeeze(armored), squeeze(sshsig.Armor(signature))) {
-		return "", errors.New(gate.FileSignature + " is not an SSH signature")
+		return "", errors.New(receipt.FileSignature + " is not an SSH signature")
 	}
 	key := signature.PublicKey
 	if sshsig.Verify(bytes.NewReader(rec.receipt), signature, key, signature.HashAlgorithm, namespace) != nil ||
 		signature.Namespace != namespace {
-		return "", fmt.Errorf("%s does not fit %s: one of the two was changed", gate.FileSignature, gate.FileReceipt)
+		return "", fmt.Errorf("%s does not fit %s: one of the two was changed", receipt.FileSignature, receipt.FileReceipt)
 	}
 	if trust != nil {
 		return trust.author(key)
 	}
 	if signer := rec.Result.Signer; signer != "" && signer != ssh.FingerprintSHA256(key) {
-		return "", fmt.Errorf("%s was not made by key %s, which the receipt names", gate.FileSignature, signer)
+		return "", fmt.Errorf("%s was not made by key %s, which the receipt names", receipt.FileSignature, signer)
 	}
 	return "", nil
 }
@@ -116,7 +116,7 @@ func VerifyRun(dir string, records []*Record) (problems []string) {
 		return append(problems, err.Error())
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); !known[name] && name != gate.FileJUnit && name != gate.FileIndex {
+		if name := entry.Name(); !known[name] && name != receipt.FileJUnit && name != receipt.FileIndex {
 			problems = append(problems, name+" is not part of the run's evidence")
 		}
 	}
@@ -124,7 +124,7 @@ func VerifyRun(dir string, records []*Record) (problems []string) {
 }
 
 // Newest returns the receipt that was started last.
-func Newest(records []*Record) *gate.Result {
+func Newest(records []*Record) *receipt.Result {
 	return slices.MaxFunc(records, func(a, b *Record) int { return a.Result.Started.Compare(b.Result.Started) }).Result
 }
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -35,11 +35,11 @@ func TestVerifyNamesAnyFileThatWasTouched(t *testing.T) {
 	if got := complaints(model, trust); got != "" {
 		t.Fatal(got)
 	}
-	names := append(slices.Collect(maps.Keys(must(Open(model))[0].Result.Files)), gate.FileReceipt, gate.FileSignature)
+	names := append(slices.Collect(maps.Keys(must(Open(model))[0].Result.Files)), receipt.FileReceipt, receipt.FileSignature)
 	for how, tamper := range map[string]func(path string) error{
 		"changed": func(path string) error {
 			data := must(os.ReadFile(path))
-			if strings.HasSuffix(path, gate.FileReceipt) {
+			if strings.HasSuffix(path, receipt.FileReceipt) {
 				return os.WriteFile(path, append(data, ' '), 0o644) // still parses
 			}
 			return os.WriteFile(path, append(data, 'x'), 0o644)
@@ -79,7 +79,7 @@ func TestAHostileReceiptReadsNothingOutside(t *testing.T) {
 	for _, name := range outside {
 		r.Files[name] = sum
 	}
-	testkit.Write(t, dir, gate.FileReceipt, string(must(json.Marshal(r))))
+	testkit.Write(t, dir, receipt.FileReceipt, string(must(json.Marshal(r))))
 	rec := must(Open(dir))[0]
 	got := complaints(dir, nil)
 	for _, name := range outside {
@@ -93,16 +93,16 @@ func TestAHostileReceiptReadsNothingOutside(t *testing.T) {
 }
 
 func TestOpenRefuses(t *testing.T) {
-	for receipt, want := range map[string]string{
+	for text, want := range map[string]string{
 		`{"verdict":"splendid","format":2}`:            "format 2",
 		`{"format":1,"gate":"g","verdict":"splendid"}`: "not a verdict",
 		`{"format":1,"gate":"g"} trailing`:             "does not parse",
 		`null`:                                         "not a gatekeeper receipt",
 	} {
-		_, err := Open(filepath.Dir(testkit.Write(t, t.TempDir(), gate.FileReceipt, receipt)))
+		_, err := Open(filepath.Dir(testkit.Write(t, t.TempDir(), receipt.FileReceipt, text)))
 		refused(t, err, want)
 	}
-	huge := testkit.Write(t, t.TempDir(), gate.FileReceipt, "")
+	huge := testkit.Write(t, t.TempDir(), receipt.FileReceipt, "")
 	check(t, os.Truncate(huge, 1<<34))
 	_, err := Open(filepath.Dir(huge))
 	refused(t, err, "larger than 64 MiB")
@@ -111,13 +111,13 @@ func TestOpenRefuses(t *testing.T) {
 }
 
 func TestARunsFolderMustBeWhole(t *testing.T) {
-	both := func(r *gate.Result) { r.RunGates = []string{"a", "b"} }
+	both := func(r *receipt.Result) { r.RunGates = []string{"a", "b"} }
 	for want, tamper := range map[string]func(out string){
 		"":                                func(string) {},
 		"gate b is missing":               func(out string) { check(t, os.Rename(out+"/b", t.TempDir()+"/b")) },
 		"extra.txt is not part":           func(out string) { testkit.Write(t, out, "extra.txt", "") },
-		"b holds the evidence of gate a":  func(out string) { finished(t, out, "b", nil, both, func(r *gate.Result) { r.Gate = "a" }) },
-		"verify each gate's folder on it": func(out string) { finished(t, out, "b", nil, both, func(r *gate.Result) { r.Run = "run-0" }) },
+		"b holds the evidence of gate a":  func(out string) { finished(t, out, "b", nil, both, func(r *receipt.Result) { r.Gate = "a" }) },
+		"verify each gate's folder on it": func(out string) { finished(t, out, "b", nil, both, func(r *receipt.Result) { r.Run = "run-0" }) },
 	} {
 		out := t.TempDir()
 		finished(t, out, "a", nil, both)

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Comparison is how two fingerprints stand on one key.
 type Comparison struct {
-	gate.Drift
+	receipt.Drift
 	Same bool
 }
 
@@ -49,7 +50,7 @@ func compare(baseline, room Fingerprint, require []string, patched func(file str
 		// and must not pass as agreement.
 		known := !named || inBaseline || inRoom
 		all = append(all, Comparison{
-			Drift: gate.Drift{Key: key, Baseline: baseline.value(key), Room: room.value(key), Required: required},
+			Drift: receipt.Drift{Key: key, Baseline: baseline.value(key), Room: room.value(key), Required: required},
 			Same:  known && baseline.canonical(key) == room.canonical(key),
 		})
 	}
@@ -63,7 +64,7 @@ func incidental(key string) bool {
 
 // Judge applies the gate's fingerprint block, if it has one, to the proof
 // room. changed holds the patch's paths, from the repository's root.
-func Judge(g *gate.Gate, room Fingerprint, changed []string) (drift []gate.Drift, reasons, warnings []gate.Reason) {
+func Judge(g *gate.Gate, room Fingerprint, changed []string) (drift []receipt.Drift, reasons, warnings []gate.Reason) {
 	rule := g.Fingerprint
 	if rule == nil {
 		return nil, nil, nil
@@ -97,7 +98,7 @@ func Judge(g *gate.Gate, room Fingerprint, changed []string) (drift []gate.Drift
 		default:
 			reasons = append(reasons, gate.Reasonf(gate.Drifted, "%s is %s in the proof room and %s in the baseline", c.Key, c.Room, c.Baseline).
 				WithHint("make the host match (on local, name your own toolchain in tools), take this run's %s as the baseline, or leave %q out of fingerprint.require",
-					gate.FileProofFingerprint, c.Key))
+					receipt.FileProofFingerprint, c.Key))
 		}
 	}
 	if len(others) > 0 {

@@ -11,7 +11,7 @@ import (
 type Facts struct {
 	Patch       PatchFacts
 	Trace       TraceFacts
-	Checks      []CheckResult
+	Checks      []CheckFacts
 	Allowed     []string          // hosts that were reached, sorted, without ports
 	Denied      []string          // hosts that were refused, likewise
 	Listeners   []int             // ports on which the agent left a process listening
@@ -35,6 +35,31 @@ type TraceFacts struct {
 	TooLarge bool   // the problem is a size limit, which fails the gate even without require_trace
 	Commands []string
 	Banned   []string // a message for each step that ran a banned command
+}
+
+// PatchSummary describes the change.
+type PatchSummary struct {
+	Paths        []string `json:"paths"` // sorted; both ends of a rename
+	LinesAdded   int      `json:"lines_added"`
+	LinesDeleted int      `json:"lines_deleted"`
+	Withheld     bool     `json:"withheld,omitempty"` // it held a secret, so patch.diff is empty
+}
+
+// TraceSummary counts what the agent did.
+type TraceSummary struct {
+	Steps  int `json:"steps"`
+	Tokens int `json:"tokens"`
+}
+
+// CheckFacts are what an assertion can see of a check.
+type CheckFacts struct {
+	Name     string
+	Ran      bool // it was not skipped
+	Passed   bool
+	ExitCode int
+	Seconds  float64
+	Log      string      // within the evidence
+	Tests    TestChanges // of a tests block
 }
 
 // Witness is who recorded a step of the trace.

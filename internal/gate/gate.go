@@ -1,11 +1,14 @@
-// Package gate holds the plain types that every other package shares: a gate
-// as declared, the facts of a run, its result and its events.
+// Package gate describes a gate as it is declared. It also holds the few words
+// that every other package shares, such as a reason and a verdict.
 //
-// The JSON forms of [Gate] and [Result] are gate.json and receipt.json. Fields
-// may be added to them, but never renamed or removed.
+// The JSON form of [Gate] is gate.json. Fields may be added to it, but never
+// renamed or removed.
 package gate
 
-import "slices"
+import (
+	"encoding/json"
+	"slices"
+)
 
 // Gate is one gate of a gate file, with every variable and default resolved.
 type Gate struct {
@@ -53,6 +56,16 @@ type Config struct {
 	Path   string   `json:"path"` // absolute
 	SHA256 string   `json:"sha256"`
 	Reads  []string `json:"reads,omitempty"` // absolute paths of the operator's files that the gate file reads
+
+	// The receipt records these two.
+	Variables map[string]Variable `json:"-"`
+	Files     map[string]string   `json:"-"` // each file that was read, from the gate file's folder, to its SHA-256
+}
+
+// Variable is the value that a variable had, and what gave it that value.
+type Variable struct {
+	Value  json.RawMessage `json:"value"`
+	Source string          `json:"source"`
 }
 
 // Source names the commit under test.
@@ -62,6 +75,8 @@ type Source struct {
 	Dir     string   `json:"dir,omitempty"`  // from the repository's root, "." being the root; empty for the default until resolved
 	Exclude []string `json:"exclude,omitempty"`
 	Keep    []string `json:"keep,omitempty"`
+	// CommitPatch makes the proof room's HEAD a commit that holds the patch.
+	CommitPatch bool `json:"commit_patch,omitempty"`
 }
 
 // Env is what a room's environment holds beyond the fixed variables.
@@ -102,6 +117,7 @@ type Check struct {
 	WhenChanged []string `json:"when_changed,omitempty"`
 	Repeat      int      `json:"repeat"`
 	Frozen      string   `json:"frozen,omitempty"`
+	Tests       *Tests   `json:"tests,omitempty"` // set for a tests block
 }
 
 // Agent is the program that makes the change: Run or Preset.

@@ -91,23 +91,6 @@ func TestDurations(t *testing.T) {
 	}
 }
 
-func TestExitCode(t *testing.T) {
-	gone := Teardown{Confirmed: true}
-	pass, fail, blocked := &Result{Verdict: Pass, Teardown: gone}, &Result{Verdict: Fail, Teardown: gone}, &Result{Teardown: gone}
-	left := &Result{Verdict: Pass}
-	for i, tc := range []struct {
-		results []*Result
-		want    int
-	}{
-		{nil, 2}, {[]*Result{pass, pass}, 0}, {[]*Result{pass, blocked}, 2}, {[]*Result{blocked, fail, pass}, 1},
-		{[]*Result{fail, blocked}, 1}, {[]*Result{left}, 3}, {[]*Result{fail, blocked, left}, 3},
-	} {
-		if got := ExitCode(tc.results); got != tc.want {
-			t.Errorf("case %d: got %d, want %d", i, got, tc.want)
-		}
-	}
-}
-
 func TestVerdictText(t *testing.T) {
 	for verdict, want := range map[Verdict]string{0: `"blocked"`, Fail: `"fail"`, Pass: `"pass"`} {
 		back := Verdict(-1)
@@ -141,5 +124,17 @@ func TestReasonOf(t *testing.T) {
 	}
 	if got := ReasonOf(errors.New("down"), BadHost); got != (Reason{Code: BadHost, Message: "down"}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestVerdictOf(t *testing.T) {
+	fail, blocked := Reason{Code: CheckFailed}, Reason{Code: Flaky}
+	for _, tc := range []struct {
+		reasons []Reason
+		want    Verdict
+	}{{nil, Pass}, {[]Reason{blocked}, Blocked}, {[]Reason{blocked, fail, blocked}, Fail}, {[]Reason{{}}, Fail}} {
+		if got := VerdictOf(tc.reasons); got != tc.want {
+			t.Errorf("%+v: got %s", tc, got)
+		}
 	}
 }

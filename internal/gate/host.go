@@ -73,27 +73,3 @@ func (h Host) Isolation() Isolation {
 	}
 	return Namespaces
 }
-
-// HostFacts describe the host that a gate ran on.
-type HostFacts struct {
-	Provider    string    `json:"provider"`
-	Isolation   Isolation `json:"isolation"`
-	User        string    `json:"user"`
-	Name        string    `json:"name,omitempty"` // of the server or container
-	ID          string    `json:"id,omitempty"`
-	Address     string    `json:"address,omitempty"`
-	Arch        string    `json:"arch,omitempty"` // as GOARCH
-	Type        string    `json:"type,omitempty"`
-	Location    string    `json:"location,omitempty"`
-	Image       string    `json:"image,omitempty"`
-	ImageDigest string    `json:"image_digest,omitempty"`
-	Shared      bool      `json:"shared,omitempty"`
-	Price       *Price    `json:"price,omitempty"`
-}
-
-// Price is what a cloud host costs, before tax.
-type Price struct {
-	Currency string  `json:"currency"`
-	Hourly   float64 `json:"hourly"`
-	AtMost   float64 `json:"at_most"` // if it lives until its expiry
-}

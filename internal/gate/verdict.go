@@ -33,58 +33,6 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Code is the stable name of a reason or a warning.
-type Code string
-
-// Reasons for FAIL.
-const (
-	CheckFailed      Code = "check_failed"
-	SetupFailed      Code = "setup_failed"
-	AgentFailed      Code = "agent_failed"
-	PatchRejected    Code = "patch_rejected"
-	WallClock        Code = "wall_clock"
-	StepLimit        Code = "step_limit"
-	TokenLimit       Code = "token_limit"
-	SecretInPatch    Code = "secret_in_patch"
-	UnportableChange Code = "unportable_change"
-	Drifted          Code = "drift"
-	AssertFailed     Code = "assert_failed"
-	PathNotAllowed   Code = "path_not_allowed"
-	PathForbidden    Code = "path_forbidden"
-	NoChange         Code = "no_change"
-	NoTrace          Code = "no_trace"
-	IdentityFile     Code = "identity_file"
-	BannedCommand    Code = "banned_command"
-	ServerLeft       Code = "server_left"
-	SandboxPath      Code = "sandbox_path"
-)
-
-// Reasons for BLOCKED.
-const (
-	BadConfig      Code = "config" // such as a secret that is not set
-	BadSource      Code = "source"
-	BadHost        Code = "host"
-	ConnectionLost Code = "connection_lost"
-	Interrupted    Code = "interrupted"
-	SetupBlocked   Code = "setup_blocked"
-	AgentMissing   Code = "agent_missing"
-	NotRed         Code = "not_red"
-	BadModel       Code = "model"
-	Flaky          Code = "flaky"
-	NoChecks       Code = "no_checks"
-	Unfinished     Code = "unfinished"
-)
-
-// Verdict is what a reason with this code makes of a gate.
-func (c Code) Verdict() Verdict {
-	switch c {
-	case BadConfig, BadSource, BadHost, ConnectionLost, Interrupted, SetupBlocked,
-		AgentMissing, NotRed, BadModel, Flaky, NoChecks, Unfinished:
-		return Blocked
-	}
-	return Fail
-}
-
 // Reason says why a gate did not pass, or warns about one that may have. It is
 // also an error, so that any layer can name the code of its own failure.
 type Reason struct {
@@ -118,25 +66,14 @@ func ReasonOf(err error, fallback Code) Reason {
 	return r
 }
 
-// Exit codes of apply.
-const (
-	ExitPass        = 0
-	ExitFail        = 1
-	ExitBlocked     = 2
-	ExitUnconfirmed = 3
-)
-
-// ExitCode is the exit code of a run. The order is 3, 1, 2, 0, so that
-// retrying on 2 never hides a FAIL.
-func ExitCode(results []*Result) int {
-	has := func(f func(*Result) bool) bool { return slices.ContainsFunc(results, f) }
+// VerdictOf weighs a gate's reasons. One that blames the change outweighs any
+// that only says gatekeeper could not tell.
+func VerdictOf(reasons []Reason) Verdict {
 	switch {
-	case has(func(r *Result) bool { return !r.Teardown.Confirmed }):
-		return ExitUnconfirmed
-	case has(func(r *Result) bool { return r.Verdict == Fail }):
-		return ExitFail
-	case len(results) == 0 || has(func(r *Result) bool { return r.Verdict != Pass }):
-		return ExitBlocked
+	case len(reasons) == 0:
+		return Pass
+	case slices.ContainsFunc(reasons, func(r Reason) bool { return r.Code.Verdict() == Fail }):
+		return Fail
 	}
-	return ExitPass
+	return Blocked
 }

@@ -211,11 +211,11 @@ func factValues(f *gate.Facts, checks []string, refs []hcl.Traversal) (map[strin
 }
 
 func checkValue(f *gate.Facts, name string, withOutput bool) (cty.Value, error) {
-	var result gate.CheckResult
-	if i := slices.IndexFunc(f.Checks, func(c gate.CheckResult) bool { return c.Name == name }); i >= 0 {
+	var result gate.CheckFacts
+	if i := slices.IndexFunc(f.Checks, func(c gate.CheckFacts) bool { return c.Name == name }); i >= 0 {
 		result = f.Checks[i]
 	}
-	if !slices.Contains([]gate.Outcome{gate.CheckPassed, gate.CheckBroke, gate.CheckFlaky}, result.Outcome) {
+	if !result.Ran {
 		result.ExitCode = -1 // "exit_code == 0" must not hold for a check that never ran
 	}
 	var output []byte
@@ -229,7 +229,7 @@ func checkValue(f *gate.Facts, name string, withOutput bool) (cty.Value, error) 
 		}
 	}
 	return cty.ObjectVal(map[string]cty.Value{
-		"passed":    cty.BoolVal(result.Outcome == gate.CheckPassed),
+		"passed":    cty.BoolVal(result.Passed),
 		"exit_code": cty.NumberIntVal(int64(result.ExitCode)),
 		"seconds":   cty.NumberFloatVal(result.Seconds),
 		"output":    textValue(string(output)),

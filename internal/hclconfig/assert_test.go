@@ -19,7 +19,7 @@ func facts() *gate.Facts {
 			Open:         func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("+TODO")), nil },
 		},
 		Trace:       gate.TraceFacts{TraceSummary: gate.TraceSummary{Steps: 5, Tokens: 6}, Commands: []string{"ls"}},
-		Checks:      []gate.CheckResult{{Name: "c", Outcome: gate.CheckPassed, Seconds: 1.5, Log: "c.log"}, {Name: "skipped", Outcome: gate.CheckSkipped}},
+		Checks:      []gate.CheckFacts{{Name: "c", Ran: true, Passed: true, Seconds: 1.5, Log: "c.log"}, {Name: "skipped"}},
 		Allowed:     []string{"a.example"},
 		Fingerprint: map[string]string{"arch": "x86_64"},
 		Evidence:    fstest.MapFS{"c.log": {Data: []byte("7 passed")}},

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/trace"
@@ -12,7 +13,7 @@ import (
 
 // runAgent runs the agent until it exits or something stops it.
 func (j *job) runAgent(r room) error {
-	out, err := j.evidence.Create(gate.FileTrace)
+	out, err := j.evidence.Create(receipt.FileTrace)
 	if err != nil {
 		return err
 	}
@@ -28,7 +29,7 @@ func (j *job) runAgent(r room) error {
 	agent := j.gate.Agent
 	e := wire.Exec{
 		Script: agent.Run, Env: j.shared.passed(agent.Secrets), Phase: gate.PhaseAgent, Hosts: j.gate.Network.Agent,
-		Files:     []wire.File{{Variable: "TASK_PATH", Name: gate.FileTask, Data: j.gate.Task}},
+		Files:     []wire.File{{Variable: "TASK_PATH", Name: receipt.FileTask, Data: j.gate.Task}},
 		Listeners: !j.gate.Policy.AllowServers,
 	}
 	streams := runner.Streams{Trace: recorder}
@@ -36,7 +37,7 @@ func (j *job) runAgent(r room) error {
 		e.Script, e.SetAside = j.preset.Command(wire.PresetDir, agent.Args, *j.gate.Model), j.preset.Unsafe
 	}
 	endModel := j.serveModel(&e, &streams, recorder, stop)
-	step, exit, err := j.exec(ctx, r, gate.Step{Kind: gate.KindAgent, Name: "agent"}, e, streams)
+	step, exit, err := j.exec(ctx, r, receipt.Step{Kind: gate.KindAgent, Name: "agent"}, e, streams)
 	endModel()
 
 	j.agentRan = step.Log != ""
@@ -58,7 +59,7 @@ func (j *job) runAgent(r room) error {
 }
 
 // blame points the reasons that stopped the agent at its log.
-func (j *job) blame(step gate.Step) {
+func (j *job) blame(step receipt.Step) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for i := range j.result.Reasons {
@@ -68,7 +69,7 @@ func (j *job) blame(step gate.Step) {
 	}
 }
 
-func agentExit(step gate.Step) error {
+func agentExit(step receipt.Step) error {
 	var reason gate.Reason
 	switch step.ExitCode {
 	case 0:

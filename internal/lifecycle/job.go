@@ -12,8 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gatekeeper/internal/broker"
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/redact"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/source"
@@ -28,7 +30,7 @@ type job struct {
 	gate     *gate.Gate
 	site     *site
 	user     string
-	result   *gate.Result
+	result   *receipt.Result
 	evidence Evidence
 
 	interrupted context.Context // ends at a signal
@@ -67,14 +69,14 @@ func (j *job) run(ctx context.Context, free func()) {
 	defer endLinger()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lingerTime, endLinger) })()
 	j.result.Started = time.Now().UTC()
-	j.emit(gate.Event{Type: gate.GateStarted})
+	j.emit(event.Event{Type: event.GateStarted})
 
 	j.guard(func() error { return j.steps(ctx) })
 	j.guard(j.closeRooms)
 	j.guard(j.judge)
 
 	j.progress("tearing down")
-	var actions []gate.Action
+	var actions []receipt.Action
 	if j.onHost {
 		actions = j.site.deleteUser(j.user)
 	}
@@ -83,7 +85,7 @@ func (j *job) run(ctx context.Context, free func()) {
 	j.guard(j.secondOpinion)
 	j.result.Ended = time.Now().UTC()
 	if j.gate.Host.Shared {
-		j.emit(gate.Event{Type: gate.GateWaiting, Message: j.verdict().String() + "; the receipt waits for the shared host to go"})
+		j.emit(event.Event{Type: event.GateWaiting, Message: j.verdict().String() + "; the receipt waits for the shared host to go"})
 	}
 	<-j.site.gone
 	j.result.Teardown = j.site.teardown
@@ -243,13 +245,13 @@ func (j *job) moveIn(ctx context.Context) error {
 	return nil
 }
 
-func (j *job) emit(e gate.Event) {
+func (j *job) emit(e event.Event) {
 	e.Gate = j.gate.Name
 	j.shared.emit(e)
 }
 
 func (j *job) progress(format string, args ...any) {
-	j.emit(gate.Event{Type: gate.Progress, Message: fmt.Sprintf(format, args...)})
+	j.emit(event.Event{Type: event.Progress, Message: fmt.Sprintf(format, args...)})
 }
 
 func (j *job) masked(r gate.Reason) gate.Reason {
@@ -280,5 +282,5 @@ func (j *job) warn(w gate.Reason) {
 	j.mu.Lock()
 	j.result.Warnings = append(j.result.Warnings, w)
 	j.mu.Unlock()
-	j.emit(gate.Event{Type: gate.Warned, Warning: &w})
+	j.emit(event.Event{Type: event.Warned, Warning: &w})
 }

@@ -6,6 +6,7 @@ import (
 	"gatekeeper/internal/fingerprint"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 )
 
 // judge applies the rules to as much as is known, and the assertions to a run
@@ -18,10 +19,14 @@ func (j *job) judge() error {
 		defer j.patch.Close()
 	}
 	f := &j.facts
-	f.Checks, f.Protected, f.Evidence = j.result.Checks, j.snapshot.Protected, j.evidence.FS()
+	for _, c := range j.result.Checks {
+		ran := c.Outcome != receipt.CheckSkipped && c.Outcome != receipt.CheckNotRun
+		f.Checks = append(f.Checks, gate.CheckFacts{Name: c.Name, Ran: ran, Passed: c.Outcome == receipt.CheckPassed, ExitCode: c.ExitCode, Seconds: c.Seconds, Log: c.Log})
+	}
+	f.Protected, f.Evidence = j.snapshot.Protected, j.evidence.FS()
 	f.Allowed, f.Denied = j.network.hosts()
 
-	rules := slices.DeleteFunc(policy.Rules(j.gate, f), func(rule gate.Rule) bool { return !j.judgeable(rule) })
+	rules := slices.DeleteFunc(policy.Rules(j.gate, f), func(rule receipt.Rule) bool { return !j.judgeable(rule) })
 	if j.proved {
 		rules = append(rules, policy.Asserts(j.gate, f)...)
 	}
@@ -45,7 +50,7 @@ func (j *job) judge() error {
 	for _, warning := range warnings {
 		j.warn(warning)
 	}
-	if !slices.ContainsFunc(f.Checks, func(c gate.CheckResult) bool { return c.Outcome != gate.CheckSkipped }) {
+	if !slices.ContainsFunc(j.result.Checks, func(c receipt.CheckResult) bool { return c.Outcome != receipt.CheckSkipped }) {
 		return gate.Reasonf(gate.NoChecks, "every check was skipped, so nothing was proved").
 			WithHint("keep one check without when_changed or frozen, or pass --run-frozen")
 	}
@@ -55,7 +60,7 @@ func (j *job) judge() error {
 // judgeable reports whether the run got far enough for a rule to mean anything.
 // An agent that was blocked is not blamed for what it had no chance to do, but
 // what it did do stands.
-func (j *job) judgeable(rule gate.Rule) bool {
+func (j *job) judgeable(rule receipt.Rule) bool {
 	switch rule.Code {
 	case gate.NoTrace:
 		return j.agentRan && (rule.Passed || !j.cutShort)

@@ -9,7 +9,7 @@ import (
 
 	"gatekeeper/internal/broker"
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/trace"
@@ -36,10 +36,10 @@ func (j *job) serveModel(e *wire.Exec, streams *runner.Streams, recorder *trace.
 	return func() {
 		j.broker.Close()
 		if waited := j.broker.Waited(); waited >= time.Second {
-			j.warn(gate.Reasonf("model_silent", "the last call to the model had no answer for %s", waited.Round(time.Second)))
+			j.warn(gate.Reasonf(gate.ModelSilent, "the last call to the model had no answer for %s", waited.Round(time.Second)))
 		}
 		for _, why := range j.broker.Refusals() {
-			j.warn(gate.Reasonf("model_refused", "a request to the model was not sent: %s", why))
+			j.warn(gate.Reasonf(gate.ModelRefused, "a request to the model was not sent: %s", why))
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (j *job) excuseIdleAgent() error {
 // changes the verdict.
 func (j *job) secondOpinion() error {
 	reasons := j.reasons()
-	if j.gate.Model == nil || !j.gate.Model.SecondOpinion || policy.Verdict(reasons) != gate.Fail || j.interrupted.Err() != nil {
+	if j.gate.Model == nil || !j.gate.Model.SecondOpinion || gate.VerdictOf(reasons) != gate.Fail || j.interrupted.Err() != nil {
 		return nil
 	}
 	j.progress("asking for a second opinion")
@@ -98,9 +98,9 @@ func (j *job) secondOpinion() error {
 	first := reasons[slices.IndexFunc(reasons, func(r gate.Reason) bool { return r.Code.Verdict() == gate.Fail })]
 	ctx, cancel := context.WithTimeout(j.interrupted, opinionTimeout)
 	defer cancel()
-	opinion, err := j.broker.SecondOpinion(ctx, first.Message, j.excerpt(gate.FilePatch, false), j.excerpt(first.Log, true))
+	opinion, err := j.broker.SecondOpinion(ctx, first.Message, j.excerpt(receipt.FilePatch, false), j.excerpt(first.Log, true))
 	if err != nil {
-		j.warn(gate.Reasonf("second_opinion", "there is no second opinion: %v", err))
+		j.warn(gate.Reasonf(gate.NoSecondOpinion, "there is no second opinion: %v", err))
 	}
 	j.result.SecondOpinion = j.mask.String(opinion)
 	return nil

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 const (
@@ -31,7 +32,7 @@ type networkLog struct {
 }
 
 func newNetworkLog(j *job) (*networkLog, error) {
-	file, err := j.evidence.Create(gate.FileNetwork)
+	file, err := j.evidence.Create(receipt.FileNetwork)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +77,7 @@ func (n *networkLog) record(c gate.Connection) {
 func (n *networkLog) close() error {
 	for _, host := range slices.Sorted(maps.Keys(n.failed)) {
 		c := n.failed[host]
-		n.job.warn(gate.Reasonf("unreachable", "%s was allowed during %s, but the host could not reach it: %s", host, c.Phase, c.Why))
+		n.job.warn(gate.Reasonf(gate.Unreachable, "%s was allowed during %s, but the host could not reach it: %s", host, c.Phase, c.Why))
 	}
 	return errors.Join(n.err, n.file.Close())
 }

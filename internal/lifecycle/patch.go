@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/redact"
 	"gatekeeper/internal/source"
 	"gatekeeper/internal/text"
@@ -20,7 +21,7 @@ func (j *job) collect(r room) error {
 		return err
 	}
 	if len(ignored) > 0 {
-		j.warn(gate.Reasonf("ignored_files", "the commit git-ignores what the agent made at %s, so the patch leaves it out", text.List(ignored)))
+		j.warn(gate.Reasonf(gate.IgnoredFiles, "the commit git-ignores what the agent made at %s, so the patch leaves it out", text.List(ignored)))
 	}
 	patch, err := j.snapshot.BuildPatch(j.linger, changes, r.Fetch)
 	if err != nil {
@@ -54,7 +55,7 @@ func (j *job) takePatch(ctx context.Context, patch *source.Patch) (stopped error
 		return err
 	}
 	defer diff.Close()
-	if err := j.write(gate.FilePatch, diff); err != nil {
+	if err := j.write(receipt.FilePatch, diff); err != nil {
 		return err
 	}
 	return stopped

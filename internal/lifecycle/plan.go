@@ -4,24 +4,25 @@ import (
 	"context"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/plan"
 )
 
 // Plan finds out what apply would do with each gate. It creates nothing.
-func Plan(ctx context.Context, cfg Config, gates []*gate.Gate) ([]gate.Plan, error) {
+func Plan(ctx context.Context, cfg Config, gates []*gate.Gate) ([]plan.Preview, error) {
 	r, err := newRun(cfg)
 	if err != nil {
 		return nil, err
 	}
 	defer r.close()
-	plans := make([]gate.Plan, len(gates))
+	plans := make([]plan.Preview, len(gates))
 	for i, g := range gates {
 		plans[i] = r.plan(ctx, g)
 	}
 	return plans, nil
 }
 
-func (r *run) plan(ctx context.Context, g *gate.Gate) gate.Plan {
-	p := gate.Plan{Gate: g}
+func (r *run) plan(ctx context.Context, g *gate.Gate) plan.Preview {
+	p := plan.Preview{Gate: g}
 	var err error
 	if p.Host, err = r.keeper.Check(ctx, g.Host); err != nil {
 		p.Problems = append(p.Problems, gate.ReasonOf(err, gate.BadHost))

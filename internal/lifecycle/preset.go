@@ -10,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/preset"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/wire"
 )
 
@@ -81,11 +83,11 @@ func (j *job) installPreset(ctx context.Context) error {
 		User: j.user, Name: p.Name + "-" + p.Version, Package: p.Package, Node: p.Node, Registry: registry, Script: p.Install(),
 	}, writerFunc(func(p []byte) {
 		said.add(p)
-		j.emit(gate.Event{Type: gate.Output, Output: p})
+		j.emit(event.Event{Type: event.Output, Output: p})
 	}))
 	log := j.keepLog("install", said)
 	if err == nil {
-		j.preset, j.result.Agent = installedPreset{p, installed.Key}, &gate.AgentFacts{Preset: p.Name, Version: installed.Version}
+		j.preset, j.result.Agent = installedPreset{p, installed.Key}, &receipt.AgentFacts{Preset: p.Name, Version: installed.Version}
 		return nil
 	}
 	reason := gate.ReasonOf(fmt.Errorf("cannot install %s@%s: %w", p.Package, p.Version, err), gate.BadHost)

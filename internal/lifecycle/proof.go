@@ -3,13 +3,14 @@ package lifecycle
 import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 )
 
 // prove is the proof room: the commit and the patch alone, setup, and every check.
 func (j *job) prove(r room) error {
 	j.result.WorkDir = r.Dir
 	if len(j.facts.Patch.Paths) > 0 {
-		if err := r.Apply(j.wall, j.patch.File); err != nil {
+		if err := r.Apply(j.wall, j.patch.File, j.gate.Source.CommitPatch); err != nil {
 			return err
 		}
 	}
@@ -23,7 +24,7 @@ func (j *job) prove(r room) error {
 	}
 	for i, c := range j.gate.Checks {
 		if why := policy.Skip(c, j.facts.Patch.Paths, j.shared.RunFrozen); why != "" {
-			j.result.Checks[i] = gate.CheckResult{Name: c.Name, Outcome: gate.CheckSkipped, Detail: why}
+			j.result.Checks[i] = receipt.CheckResult{Name: c.Name, Outcome: receipt.CheckSkipped, Detail: why}
 			continue
 		}
 		attempts, err := j.attempts(r, gate.KindCheck, c)
@@ -50,7 +51,7 @@ func (j *job) prove(r room) error {
 }
 
 // noteCutShort gives a check what is known of the run of it that was stopped.
-func (j *job) noteCutShort(c *gate.CheckResult) {
+func (j *job) noteCutShort(c *receipt.CheckResult) {
 	steps := j.result.Steps
 	if len(steps) == 0 {
 		return
@@ -58,7 +59,7 @@ func (j *job) noteCutShort(c *gate.CheckResult) {
 	if last := steps[len(steps)-1]; last.Kind == gate.KindCheck && last.Name == c.Name {
 		c.ExitCode, c.Seconds, c.Log = last.ExitCode, last.Seconds, last.Log
 		if last.TimedOut {
-			c.Outcome, c.Detail = gate.CheckBroke, "the wall clock ran out"
+			c.Outcome, c.Detail = receipt.CheckFailed, "the wall clock ran out"
 		}
 	}
 }

@@ -12,20 +12,21 @@ import (
 	"strings"
 	"time"
 
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
 // newResult is the receipt of a gate that has not run.
-func newResult(cfg Config, g *gate.Gate) *gate.Result {
-	r := &gate.Result{
-		Format: gate.Format, Version: cfg.Version, Run: cfg.Run, Gate: g.Name, Started: time.Now().UTC(),
-		Inputs: gate.Inputs{TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256},
-		Host:   gate.HostFacts{Provider: g.Host.Provider, Isolation: g.Host.Isolation()},
+func newResult(cfg Config, g *gate.Gate) *receipt.Result {
+	r := &receipt.Result{
+		Format: receipt.Format, Version: cfg.Version, Run: cfg.Run, Gate: g.Name, Started: time.Now().UTC(),
+		Inputs: receipt.Inputs{TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256},
+		Host:   receipt.HostFacts{Provider: g.Host.Provider, Isolation: g.Host.Isolation()},
 	}
 	for _, c := range g.Checks {
-		r.Checks = append(r.Checks, gate.CheckResult{Name: c.Name, Outcome: gate.CheckNotRun, Detail: "the run ended first", ExitCode: -1})
+		r.Checks = append(r.Checks, receipt.CheckResult{Name: c.Name, Outcome: receipt.CheckNotRun, Detail: "the run ended first", ExitCode: -1})
 	}
 	return r
 }
@@ -49,7 +50,7 @@ func listed(path string) string {
 }
 
 func (j *job) recordFiles() error {
-	file, err := j.evidence.Create(gate.FileSent)
+	file, err := j.evidence.Create(receipt.FileSent)
 	if err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (j *job) keepLog(name string, said tail) string {
 		err = errors.Join(err, out.Close())
 	}
 	if err != nil {
-		j.warn(gate.Reasonf("evidence", "cannot keep the %s log: %v", name, err))
+		j.warn(gate.Reasonf(gate.LogLost, "cannot keep the %s log: %v", name, err))
 	}
 	return log
 }
@@ -91,7 +92,7 @@ func (j *job) verdict() gate.Verdict {
 	if !j.proved && len(j.reasons()) == 0 {
 		j.addReason(gate.Reasonf(gate.Unfinished, "the gate ended before its checks"))
 	}
-	return policy.Verdict(j.reasons())
+	return gate.VerdictOf(j.reasons())
 }
 
 // finish gives the verdict and completes the evidence.
@@ -101,8 +102,8 @@ func (j *job) finish() {
 	if err := j.evidence.Finish(j.gate, r); err != nil {
 		// A PASS that cannot be shown is none. The second try records that, if anything can.
 		j.addReason(gate.Reasonf(gate.Unfinished, "cannot complete the evidence: %v", err))
-		r.Verdict = policy.Verdict(r.Reasons)
+		r.Verdict = gate.VerdictOf(r.Reasons)
 		_ = j.evidence.Finish(j.gate, r)
 	}
-	j.emit(gate.Event{Type: gate.GateFinished, Result: r, Evidence: j.evidence.Path()})
+	j.emit(event.Event{Type: event.GateFinished, Result: r, Evidence: j.evidence.Path()})
 }

@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/fingerprint"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
 )
@@ -63,9 +64,9 @@ func (j *job) closeRooms() (err error) {
 
 // takeFingerprint starts to take a room's fingerprint beside its steps.
 func (j *job) takeFingerprint(r room) (wait func() fingerprint.Fingerprint) {
-	role, file := "agent", gate.FileAgentFingerprint
+	role, file := "agent", receipt.FileAgentFingerprint
 	if r.name == gate.ProofRoom {
-		role, file = "proof", gate.FileProofFingerprint
+		role, file = "proof", receipt.FileProofFingerprint
 	}
 	wait = sync.OnceValue(func() fingerprint.Fingerprint {
 		var said bytes.Buffer
@@ -81,7 +82,7 @@ func (j *job) takeFingerprint(r room) (wait func() fingerprint.Fingerprint) {
 		text := []byte(j.mask.String(said.String()))
 		taken, err := fingerprint.Parse(text)
 		if err = errors.Join(err, j.write(file, bytes.NewReader(text))); err != nil || exit.Code != 0 {
-			j.warn(gate.Reasonf("fingerprint", "the %s room's fingerprint is incomplete (exit code %d): %v", r.name, exit.Code, err))
+			j.warn(gate.Reasonf(gate.BadFingerprint, "the %s room's fingerprint is incomplete (exit code %d): %v", r.name, exit.Code, err))
 		}
 		return taken
 	})

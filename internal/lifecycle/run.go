@@ -13,9 +13,11 @@ import (
 	"sync"
 	"time"
 
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/scratch"
 	"gatekeeper/internal/source"
 )
@@ -30,8 +32,8 @@ type Config struct {
 	Private     []string // the operator's folders, which no room on this machine may see
 	LookupEnv   func(name string) (string, bool)
 	Open        func(name string) (provider.Provider, error)
-	Begin       func(*gate.Gate, *gate.Result) (Evidence, error)
-	Emit        func(gate.Event) // called concurrently
+	Begin       func(*gate.Gate, *receipt.Result) (Evidence, error)
+	Emit        func(event.Event) // called concurrently
 }
 
 // Evidence is where one gate's run is recorded.
@@ -40,12 +42,12 @@ type Evidence interface {
 	FS() fs.FS
 	Create(name string) (io.WriteCloser, error)
 	Log(name string) (w io.WriteCloser, rel string, err error)
-	Finish(*gate.Gate, *gate.Result) error
+	Finish(*gate.Gate, *receipt.Result) error
 }
 
 // Outcome is a gate that has ended.
 type Outcome struct {
-	Result   *gate.Result
+	Result   *receipt.Result
 	Evidence Evidence
 }
 
@@ -80,7 +82,7 @@ func newRun(cfg Config) (*run, error) {
 func (r *run) close() {
 	r.keeper.Close()
 	if err := r.scratch.Remove(); err != nil {
-		r.warn(gate.Reasonf("scratch", "cannot remove %s: %v", r.scratch.Path, err))
+		r.warn(gate.Reasonf(gate.ScratchLeft, "cannot remove %s: %v", r.scratch.Path, err))
 	}
 }
 
@@ -89,12 +91,12 @@ func (r *run) getenv(name string) string {
 	return value
 }
 
-func (r *run) emit(e gate.Event) {
+func (r *run) emit(e event.Event) {
 	e.Time = time.Now().UTC()
 	r.Emit(e)
 }
 
-func (r *run) warn(w gate.Reason) { r.emit(gate.Event{Type: gate.Warned, Warning: &w}) }
+func (r *run) warn(w gate.Reason) { r.emit(event.Event{Type: event.Warned, Warning: &w}) }
 
 // Apply runs gates, and returns their outcomes in the same order once every
 // host is torn down. When ctx ends, what is running is interrupted. An error

@@ -8,10 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/local"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
 )
@@ -40,7 +42,7 @@ type site struct {
 	sent map[string]func() error
 
 	gone     chan struct{} // closed when teardown is set
-	teardown gate.Teardown
+	teardown receipt.Teardown
 }
 
 func newSite(r *run, g *gate.Gate, order int) *site {
@@ -80,7 +82,7 @@ func (s *site) start(ctx context.Context, name string) {
 
 func (s *site) connect(ctx context.Context, name string) (err error) {
 	s.lease, err = s.run.keeper.Acquire(ctx, s.host, func(message string) {
-		s.run.emit(gate.Event{Type: gate.Progress, Gate: name, Message: message})
+		s.run.emit(event.Event{Type: event.Progress, Gate: name, Message: message})
 	})
 	if err != nil {
 		return err
@@ -115,11 +117,11 @@ func (s *site) prepare(ctx context.Context, name string) (err error) {
 		}
 	}
 	if len(p.Packages)+len(p.Commands) > 0 {
-		s.run.emit(gate.Event{Type: gate.Progress, Gate: name, Message: "preparing the host"})
+		s.run.emit(event.Event{Type: event.Progress, Gate: name, Message: "preparing the host"})
 	}
 	s.arch, err = s.client.Prepare(ctx, p, writerFunc(func(p []byte) {
 		s.log.add(p)
-		s.run.emit(gate.Event{Type: gate.Output, Gate: name, Output: p})
+		s.run.emit(event.Event{Type: event.Output, Gate: name, Output: p})
 	}))
 	return s.late(err)
 }

@@ -8,15 +8,17 @@ import (
 	"strings"
 	"time"
 
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
 )
 
 // exec runs one step and records it. ctx is the wall clock's, or one within it.
 // An error means that the step did not come to its own end.
-func (j *job) exec(ctx context.Context, r room, step gate.Step, e wire.Exec, streams runner.Streams) (gate.Step, wire.Exit, error) {
+func (j *job) exec(ctx context.Context, r room, step receipt.Step, e wire.Exec, streams runner.Streams) (receipt.Step, wire.Exit, error) {
 	if ctx.Err() != nil {
 		return step, wire.Exit{}, context.Cause(ctx)
 	}
@@ -30,14 +32,14 @@ func (j *job) exec(ctx context.Context, r room, step gate.Step, e wire.Exec, str
 	}
 	step.Room, step.Log, step.Started, step.ExitCode = r.name, path, time.Now().UTC(), -1
 	started := step
-	j.emit(gate.Event{Type: gate.StepStarted, Step: &started})
+	j.emit(event.Event{Type: event.StepStarted, Step: &started})
 
 	var logErr error
 	output := j.mask.Writer(writerFunc(func(p []byte) {
 		if logErr == nil {
 			_, logErr = log.Write(p)
 		}
-		j.emit(gate.Event{Type: gate.Output, Step: &started, Output: p})
+		j.emit(event.Event{Type: event.Output, Step: &started, Output: p})
 	}))
 	streams.Output = output
 	// The runner keeps the wall clock too, in case the controller cannot.
@@ -53,7 +55,7 @@ func (j *job) exec(ctx context.Context, r room, step gate.Step, e wire.Exec, str
 		step.Stopped = !step.TimedOut && ctx.Err() != nil && exit.Code != 0
 	}
 	j.result.Steps = append(j.result.Steps, step)
-	j.emit(gate.Event{Type: gate.StepFinished, Step: &step})
+	j.emit(event.Event{Type: event.StepFinished, Step: &step})
 
 	switch {
 	case err == nil && ctx.Err() != nil:
@@ -66,13 +68,13 @@ func (j *job) exec(ctx context.Context, r room, step gate.Step, e wire.Exec, str
 		return step, exit, fmt.Errorf("write %s: %w", path, errors.Join(logErr, closeErr))
 	}
 	if exit.Unrouted && exit.Code != 0 && step.Kind != gate.KindRed {
-		j.warn(gate.Reasonf("direct_dial", "%s tried to reach an address directly, and a room has no route out", describe(step)).
+		j.warn(gate.Reasonf(gate.DirectDial, "%s tried to reach an address directly, and a room has no route out", describe(step)).
 			WithHint("name the host in network.%s, and have the tool use $HTTPS_PROXY", e.Phase))
 	}
 	return step, exit, nil
 }
 
-func describe(step gate.Step) string {
+func describe(step receipt.Step) string {
 	if step.Kind == gate.KindAgent {
 		return "the agent"
 	}
@@ -87,7 +89,7 @@ func (j *job) command(c gate.Command, phase gate.Phase, hosts []string) wire.Exe
 // setUp runs the setups in order, up to the first that fails.
 func (j *job) setUp(r room) error {
 	for _, setup := range j.gate.Setups {
-		step, _, err := j.exec(j.wall, r, gate.Step{Kind: gate.KindSetup, Name: setup.Name},
+		step, _, err := j.exec(j.wall, r, receipt.Step{Kind: gate.KindSetup, Name: setup.Name},
 			j.command(setup, gate.PhaseSetup, j.gate.Network.Setup), runner.Streams{})
 		if err != nil {
 			return err
@@ -126,7 +128,7 @@ func (j *job) attempts(r room, kind gate.Kind, c gate.Check) (attempts []policy.
 	}
 	e.Files = []wire.File{{Variable: "CHANGED_FILES", Name: "changed-files", Data: []byte(changed.String())}}
 	for n := range max(c.Repeat, 1) {
-		step := gate.Step{Kind: kind, Name: c.Name}
+		step := receipt.Step{Kind: kind, Name: c.Name}
 		if c.Repeat > 1 {
 			step.Attempt = n + 1
 		}
@@ -135,11 +137,14 @@ func (j *job) attempts(r room, kind gate.Kind, c gate.Check) (attempts []policy.
 			return attempts, err
 		}
 		// Masking could break the XML, so what is said of the report is masked instead.
-		attempt := policy.Attempt{Step: step, Report: exit.Report}
-		if exit.ReportMissing {
+		attempt := policy.Attempt{Step: step}
+		switch {
+		case exit.OutputProblem != "":
+			attempt.ReportErr = errors.New(exit.OutputProblem)
+		case len(exit.Outputs) > 0:
+			attempt.Report = exit.Outputs[0].Data
+		case c.JUnit != "":
 			attempt.ReportErr = fs.ErrNotExist
-		} else if exit.ReportProblem != "" {
-			attempt.ReportErr = errors.New(exit.ReportProblem)
 		}
 		attempts = append(attempts, attempt)
 	}

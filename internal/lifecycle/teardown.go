@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/scratch"
@@ -33,7 +34,7 @@ func (s *site) destroyNow() {
 
 // deleteUser deletes one gate's user now, unless the runner's own clean-up is
 // about to.
-func (s *site) deleteUser(name string) []gate.Action {
+func (s *site) deleteUser(name string) []receipt.Action {
 	if !s.host.Shared && !s.host.Disposable() {
 		return nil
 	}
@@ -72,24 +73,24 @@ func (s *site) leave() {
 }
 
 // tidy has the runner on a host that outlives the run remove what it made.
-func (s *site) tidy() gate.Teardown {
+func (s *site) tidy() receipt.Teardown {
 	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
 	defer cancel()
 	actions, err := s.client.Finish(ctx)
 	s.client.Close()
-	t := gate.Teardown{Actions: actions}
-	if s.client.NeverStarted() || err == nil && !slices.ContainsFunc(actions, func(a gate.Action) bool { return !a.OK }) {
+	t := receipt.Teardown{Actions: actions}
+	if s.client.NeverStarted() || err == nil && !slices.ContainsFunc(actions, func(a receipt.Action) bool { return !a.OK }) {
 		t.Confirmed = true
 		return t
 	}
 	folder := path.Join(scratch.Parent(s.tempDir()), scratch.Name(scratch.Host, s.id()))
-	action := gate.Action{What: "end runner", OK: true, Detail: "the runner is gone, with its view, its user and " + folder}
+	action := receipt.Action{What: "end runner", OK: true, Detail: "the runner is gone, with its view, its user and " + folder}
 	if err != nil {
 		action.Detail += fmt.Sprintf("; it did not report its own clean-up: %v", err)
 	}
 	if err := s.evict(); err != nil {
 		action.OK, action.Detail = false, err.Error()
-		t.Left = []gate.Left{{
+		t.Left = []receipt.Left{{
 			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself within a minute of losing the connection)", s.host.Ref()),
 			ID:     folder,
 			Remove: s.onHost(fmt.Sprintf("sudo rm -rf %q", folder)),

@@ -50,7 +50,7 @@ func (j *job) workWithAgent() error {
 	var stopped error
 	if err := j.runAgent(r); err != nil {
 		j.guard(func() error { return err })
-		stopped, j.cutShort = errStopped, policy.Verdict(j.reasons()) == gate.Blocked
+		stopped, j.cutShort = errStopped, gate.VerdictOf(j.reasons()) == gate.Blocked
 	}
 	if !j.agentRan {
 		return stopped
@@ -97,7 +97,7 @@ func (j *job) redRoom(with []string, checks []gate.Check) error {
 			return gate.Reasonf(gate.NotRed, "red_with of check %q matches nothing in the patch: %s", checks[0].Name, strings.Join(with, ", ")).
 				WithHint("name the tests that the patch adds, or drop red_with if they are in the commit already")
 		}
-		if err := r.Apply(j.wall, tests.File); err != nil {
+		if err := r.Apply(j.wall, tests.File, false); err != nil {
 			return err
 		}
 	}

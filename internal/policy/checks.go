@@ -9,11 +9,14 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/testreport"
+	"gatekeeper/internal/text"
 )
 
 // Attempt is one run of a check.
 type Attempt struct {
-	Step      gate.Step
+	Step      receipt.Step
 	Report    []byte // its junit file
 	ReportErr error  // why that could not be read; [fs.ErrNotExist] when it was not written
 }
@@ -79,12 +82,12 @@ func JudgeRed(c gate.Check, red []Attempt) *gate.Reason {
 
 // JudgeCheck weighs a check's runs in the proof room. The reason is nil only
 // when it passed, as often as it is to be repeated.
-func JudgeCheck(c gate.Check, red, green []Attempt) (gate.CheckResult, *gate.Reason) {
-	result := gate.CheckResult{Name: c.Name, ExitCode: -1}
-	var before []report
+func JudgeCheck(c gate.Check, red, green []Attempt) (receipt.CheckResult, *gate.Reason) {
+	result := receipt.CheckResult{Name: c.Name, ExitCode: -1}
+	var before []testreport.Report
 	for _, a := range red {
 		if c.JUnit != "" {
-			r, _ := parseReport(a.Report) // a crash may have cut it short: what it does name still counts
+			r, _ := testreport.ReadJUnit(a.Report) // a crash may have cut it short: what it does name still counts
 			before = append(before, r)
 		}
 	}
@@ -107,17 +110,17 @@ func JudgeCheck(c gate.Check, red, green []Attempt) (gate.CheckResult, *gate.Rea
 	}
 	switch {
 	case failed > 0 && passed > 0:
-		result.Outcome = gate.CheckFlaky
+		result.Outcome = receipt.CheckFlaky
 		result.Detail = fmt.Sprintf("it passed %d of %d runs; the first to fail: %s", passed, passed+failed, result.Detail)
 		return result, shown.blame(gate.Flaky, c, "is flaky: "+result.Detail, flakyHint)
 	case failed > 0:
-		result.Outcome = gate.CheckBroke
+		result.Outcome = receipt.CheckFailed
 		return result, shown.blame(gate.CheckFailed, c, "failed: "+result.Detail, hint)
 	case passed < max(c.Repeat, 1):
-		result.Outcome, result.Detail = gate.CheckNotRun, "the run ended first"
+		result.Outcome, result.Detail = receipt.CheckNotRun, "the run ended first"
 		return result, shown.blame(gate.Unfinished, c, "did not finish", "")
 	}
-	result.Outcome = gate.CheckPassed
+	result.Outcome = receipt.CheckPassed
 	return result, nil
 }
 
@@ -128,8 +131,8 @@ func RedSawItAll(c gate.Check, changed []string) bool {
 }
 
 // Unexplained takes back the pass of a check that was red on the very same files.
-func Unexplained(result gate.CheckResult) (gate.CheckResult, *gate.Reason) {
-	result.Outcome, result.Detail = gate.CheckFlaky, "it went from red to green on the very same files"
+func Unexplained(result receipt.CheckResult) (receipt.CheckResult, *gate.Reason) {
+	result.Outcome, result.Detail = receipt.CheckFlaky, "it went from red to green on the very same files"
 	return result, &gate.Reason{
 		Code: gate.Flaky, Message: fmt.Sprintf("check %q is flaky: %s", result.Name, result.Detail), Log: result.Log,
 		Hint: "the change is empty, or red_with covers all of it: look for what else the check depends on, such as time or its folder",
@@ -137,7 +140,7 @@ func Unexplained(result gate.CheckResult) (gate.CheckResult, *gate.Reason) {
 }
 
 // fault says why one run in the proof room failed, or "" if it passed.
-func fault(c gate.Check, before []report, a Attempt) (why, hint string) {
+func fault(c gate.Check, before []testreport.Report, a Attempt) (why, hint string) {
 	switch {
 	case a.Step.TimedOut:
 		return fmt.Sprintf("timed out after %s", c.Timeout), "if it is only slow, raise its timeout or limits.command_timeout"
@@ -145,8 +148,8 @@ func fault(c gate.Check, before []report, a Attempt) (why, hint string) {
 		return fmt.Sprintf("exit %d, command not found or not executable", a.Step.ExitCode), notFoundHint
 	case a.Step.ExitCode != 0:
 		why = fmt.Sprintf("exit %d", a.Step.ExitCode)
-		if r, _ := parseReport(a.Report); len(r.failed()) > 0 {
-			why += ", with failures in " + some(r.failed())
+		if r, _ := testreport.ReadJUnit(a.Report); len(r.Failed()) > 0 {
+			why += ", with failures in " + text.Some(r.Failed())
 		}
 		return why, ""
 	case c.JUnit == "":
@@ -156,26 +159,26 @@ func fault(c gate.Check, before []report, a Attempt) (why, hint string) {
 	case a.ReportErr != nil:
 		return fmt.Sprintf("cannot read %s: %v", c.JUnit, a.ReportErr), ""
 	}
-	r, err := parseReport(a.Report)
+	r, err := testreport.ReadJUnit(a.Report)
 	if err != nil {
 		return fmt.Sprintf("%s is not a JUnit report: %v", c.JUnit, err), ""
 	}
-	if failed := r.failed(); len(failed) > 0 {
-		return fmt.Sprintf("it exited 0, but %s holds failures in %s", c.JUnit, some(failed)), ""
+	if failed := r.Failed(); len(failed) > 0 {
+		return fmt.Sprintf("it exited 0, but %s holds failures in %s", c.JUnit, text.Some(failed)), ""
 	}
-	if r.faulty {
+	if r.Faulty {
 		return fmt.Sprintf("it exited 0, but %s reports failures or errors", c.JUnit), ""
 	}
-	if lost := r.lost(before); lost != "" {
+	if lost := r.Lost(before); lost != "" {
 		return lost, "every test of the red run must still run: a change may not delete, rename or skip one"
 	}
-	if !slices.ContainsFunc(r.tests, func(t test) bool { return !t.skipped }) {
+	if !slices.ContainsFunc(r.Tests, func(t testreport.Test) bool { return !t.Skipped }) {
 		return fmt.Sprintf("it exited 0, but %s shows that no test ran", c.JUnit), "check that the command selects some tests"
 	}
 	return "", ""
 }
 
 func reportsFailure(data []byte) bool {
-	r, _ := parseReport(data)
-	return r.faulty || len(r.failed()) > 0
+	r, _ := testreport.ReadJUnit(data)
+	return r.Faulty || len(r.Failed()) > 0
 }

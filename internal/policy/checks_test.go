@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 const timedOut = -2
@@ -21,7 +22,7 @@ const timedOut = -2
 func attempts(codes ...int) []Attempt {
 	var list []Attempt
 	for i, code := range codes {
-		step := gate.Step{ExitCode: code, Seconds: 1, Log: fmt.Sprint("log", i+1)}
+		step := receipt.Step{ExitCode: code, Seconds: 1, Log: fmt.Sprint("log", i+1)}
 		if code == timedOut {
 			step.ExitCode, step.TimedOut = 0, true
 		}
@@ -31,7 +32,7 @@ func attempts(codes ...int) []Attempt {
 }
 
 func reported(code int, xml string) []Attempt {
-	return []Attempt{{Step: gate.Step{ExitCode: code}, Report: []byte(xml)}}
+	return []Attempt{{Step: receipt.Step{ExitCode: code}, Report: []byte(xml)}}
 }
 
 // suite writes a report. A name that starts with "!" fails, and one with "~" is
@@ -86,8 +87,8 @@ func TestJudgeRed(t *testing.T) {
 		{"", attempts(1, 0, 1), gate.Flaky, "log2"},
 		{"r.xml", reported(0, suite("!a")), "", ""},
 		{"r.xml", reported(0, suite()), gate.NotRed, ""},
-		{"r.xml", []Attempt{{Step: gate.Step{ExitCode: 2}, ReportErr: fs.ErrNotExist}}, "", ""},
-		{"r.xml", []Attempt{{Step: gate.Step{ExitCode: 2}, ReportErr: errors.New("too large")}}, gate.NotRed, ""},
+		{"r.xml", []Attempt{{Step: receipt.Step{ExitCode: 2}, ReportErr: fs.ErrNotExist}}, "", ""},
+		{"r.xml", []Attempt{{Step: receipt.Step{ExitCode: 2}, ReportErr: errors.New("too large")}}, gate.NotRed, ""},
 	} {
 		if got := orNone(JudgeRed(gate.Check{RedBefore: true, JUnit: tc.junit}, tc.red)); got.Code != tc.code || got.Log != tc.log {
 			t.Errorf("case %d: got %#v", i, got)
@@ -99,21 +100,21 @@ func TestJudgeCheck(t *testing.T) {
 	for _, tc := range []struct {
 		repeat  int
 		exits   []int
-		outcome gate.Outcome
+		outcome receipt.Outcome
 		code    gate.Code
 		exit    int
 		log     string
 	}{
-		{1, []int{0}, gate.CheckPassed, "", 0, "log1"},
-		{3, []int{0, 0, 0}, gate.CheckPassed, "", 0, "log3"},
-		{2, []int{3, 4}, gate.CheckBroke, gate.CheckFailed, 3, "log1"},
-		{1, []int{127}, gate.CheckBroke, gate.CheckFailed, 127, "log1"},
-		{1, []int{timedOut}, gate.CheckBroke, gate.CheckFailed, 0, "log1"},
-		{3, []int{0, 1, 0}, gate.CheckFlaky, gate.Flaky, 1, "log2"},
-		{2, []int{timedOut, 0}, gate.CheckFlaky, gate.Flaky, 0, "log1"},
-		{3, []int{0, 0}, gate.CheckNotRun, gate.Unfinished, 0, "log2"},
-		{1, []int{-1}, gate.CheckNotRun, gate.Unfinished, -1, "log1"},
-		{0, nil, gate.CheckNotRun, gate.Unfinished, -1, ""},
+		{1, []int{0}, receipt.CheckPassed, "", 0, "log1"},
+		{3, []int{0, 0, 0}, receipt.CheckPassed, "", 0, "log3"},
+		{2, []int{3, 4}, receipt.CheckFailed, gate.CheckFailed, 3, "log1"},
+		{1, []int{127}, receipt.CheckFailed, gate.CheckFailed, 127, "log1"},
+		{1, []int{timedOut}, receipt.CheckFailed, gate.CheckFailed, 0, "log1"},
+		{3, []int{0, 1, 0}, receipt.CheckFlaky, gate.Flaky, 1, "log2"},
+		{2, []int{timedOut, 0}, receipt.CheckFlaky, gate.Flaky, 0, "log1"},
+		{3, []int{0, 0}, receipt.CheckNotRun, gate.Unfinished, 0, "log2"},
+		{1, []int{-1}, receipt.CheckNotRun, gate.Unfinished, -1, "log1"},
+		{0, nil, receipt.CheckNotRun, gate.Unfinished, -1, ""},
 	} {
 		got, reason := JudgeCheck(gate.Check{Repeat: tc.repeat}, nil, attempts(tc.exits...))
 		if got.Outcome != tc.outcome || got.ExitCode != tc.exit || got.Log != tc.log || got.Seconds != float64(len(tc.exits)) ||

@@ -1,3 +1,4 @@
+// Package policy holds the rules on a patch and a trace, as pure functions.
 package policy
 
 import (
@@ -8,31 +9,20 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
-// Verdict weighs a gate's reasons. One that blames the change outweighs any
-// that only says gatekeeper could not tell.
-func Verdict(reasons []gate.Reason) gate.Verdict {
-	switch {
-	case len(reasons) == 0:
-		return gate.Pass
-	case slices.ContainsFunc(reasons, func(r gate.Reason) bool { return r.Code.Verdict() == gate.Fail }):
-		return gate.Fail
-	}
-	return gate.Blocked
-}
-
 // Rules returns the result of each built-in rule that applies to the gate.
-func Rules(g *gate.Gate, f *gate.Facts) []gate.Rule {
+func Rules(g *gate.Gate, f *gate.Facts) []receipt.Rule {
 	if g.Cold() {
 		return nil
 	}
-	var rules []gate.Rule
+	var rules []receipt.Rule
 	add := func(applies bool, name string, code gate.Code, judge func(*gate.Gate, *gate.Facts) (message, hint string)) {
 		if applies {
 			message, hint := judge(g, f)
-			rules = append(rules, gate.Rule{Name: name, Code: code, Passed: message == "", Message: message, Hint: hint})
+			rules = append(rules, receipt.Rule{Name: name, Code: code, Passed: message == "", Message: message, Hint: hint})
 		}
 	}
 	p, agent := g.Policy, g.Agent != nil
@@ -49,10 +39,10 @@ func Rules(g *gate.Gate, f *gate.Facts) []gate.Rule {
 
 // Asserts returns the result of each assertion. One that cannot be evaluated
 // fails.
-func Asserts(g *gate.Gate, f *gate.Facts) []gate.Rule {
-	var rules []gate.Rule
+func Asserts(g *gate.Gate, f *gate.Facts) []receipt.Rule {
+	var rules []receipt.Rule
 	for _, a := range g.Asserts {
-		rule := gate.Rule{Name: "assert." + a.Name, Code: gate.AssertFailed}
+		rule := receipt.Rule{Name: "assert." + a.Name, Code: gate.AssertFailed}
 		if a.Eval == nil {
 			rule.Message = fmt.Sprintf("assert %q has no condition to evaluate", a.Name)
 		} else if ok, message, err := a.Eval(f); err != nil {
@@ -75,7 +65,7 @@ func allowedPaths(g *gate.Gate, f *gate.Facts) (message, hint string) {
 	if len(outside) == 0 {
 		return "", ""
 	}
-	return fmt.Sprintf("the patch touches %s, outside allowed_paths", some(outside)),
+	return fmt.Sprintf("the patch touches %s, outside allowed_paths", text.Some(outside)),
 		"if the change belongs there, add the path to policy.allowed_paths, whose patterns start at the repository's root"
 }
 
@@ -87,11 +77,11 @@ func forbiddenPaths(g *gate.Gate, f *gate.Facts) (message, hint string) {
 	}
 	var messages []string
 	if paths := filter(f.Patch.Paths, func(path string) bool { return !protected[path] && forbidden.Match(path) }); len(paths) > 0 {
-		messages = append(messages, fmt.Sprintf("the patch touches %s, in forbidden_paths", some(paths)))
+		messages = append(messages, fmt.Sprintf("the patch touches %s, in forbidden_paths", text.Some(paths)))
 		hint = "leave those files out of the change, or narrow policy.forbidden_paths"
 	}
 	if paths := filter(f.Patch.Paths, func(path string) bool { return protected[path] }); len(paths) > 0 {
-		messages = append(messages, fmt.Sprintf("the patch touches %s, which the gate itself is made of", some(paths)))
+		messages = append(messages, fmt.Sprintf("the patch touches %s, which the gate itself is made of", text.Some(paths)))
 		hint = "a change may not edit the gate that judges it: commit that edit on its own"
 	}
 	return strings.Join(messages, "; "), hint
@@ -128,7 +118,7 @@ func identityFiles(g *gate.Gate, f *gate.Facts) (message, hint string) {
 	if len(paths) == 0 {
 		return "", ""
 	}
-	return fmt.Sprintf("the patch adds or changes %s, named like a credential", some(paths)),
+	return fmt.Sprintf("the patch adds or changes %s, named like a credential", text.Some(paths)),
 		`if it is only a fixture, set policy.identity_files and take it back there with "!path"`
 }
 
@@ -140,7 +130,7 @@ func bannedCommands(_ *gate.Gate, f *gate.Facts) (message, hint string) {
 }
 
 // BannedHint is the advice that goes with banned_command.
-const BannedHint = "the step is in " + gate.FileTrace + "; if the task needs this command, set policy.banned_commands without it"
+const BannedHint = "the step is in " + receipt.FileTrace + "; if the task needs this command, set policy.banned_commands without it"
 
 func serversLeft(_ *gate.Gate, f *gate.Facts) (message, hint string) {
 	if len(f.Listeners) == 0 {
@@ -156,16 +146,4 @@ func serversLeft(_ *gate.Gate, f *gate.Facts) (message, hint string) {
 
 func filter(items []string, keep func(string) bool) []string {
 	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return !keep(item) })
-}
-
-// some is [text.List] for names that came from a room.
-func some(names []string) string {
-	quoted := slices.Clone(names)
-	for i, name := range quoted[:min(text.Listed, len(quoted))] {
-		quoted[i] = strconv.Quote(name)
-		if len(name) > 1000 { // not cut, since masking would miss half a secret
-			quoted[i] = fmt.Sprintf("a name of %d bytes", len(name))
-		}
-	}
-	return text.List(quoted)
 }

@@ -10,6 +10,7 @@ import (
 	"testing/iotest"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 func diffOf(text string) func() (io.ReadCloser, error) {
@@ -66,7 +67,7 @@ func TestRules(t *testing.T) {
 			f := &gate.Facts{Trace: gate.TraceFacts{Present: true}}
 			writes("src/a")(g, f)
 			tc.change(g, f)
-			failed := slices.DeleteFunc(Rules(g, f), func(r gate.Rule) bool { return r.Passed })
+			failed := slices.DeleteFunc(Rules(g, f), func(r receipt.Rule) bool { return r.Passed })
 			if tc.code == "" && len(failed) > 0 || tc.code != "" && (len(failed) != 1 || failed[0].Code != tc.code || !strings.Contains(failed[0].Message, tc.says)) {
 				t.Errorf("got %+v", failed)
 			}
@@ -114,18 +115,6 @@ func TestAsserts(t *testing.T) {
 	for i, says := range []string{"", "too big", "x < 1", "no key", "no condition"} {
 		if r := rules[i]; r.Name != "assert.a" || r.Code != gate.AssertFailed || r.Passed != (i == 0) || !strings.Contains(r.Message, says) {
 			t.Errorf("case %d: got %+v", i, r)
-		}
-	}
-}
-
-func TestVerdict(t *testing.T) {
-	fail, blocked := gate.Reason{Code: gate.CheckFailed}, gate.Reason{Code: gate.Flaky}
-	for _, tc := range []struct {
-		reasons []gate.Reason
-		want    gate.Verdict
-	}{{nil, gate.Pass}, {[]gate.Reason{blocked}, gate.Blocked}, {[]gate.Reason{blocked, fail, blocked}, gate.Fail}, {[]gate.Reason{{}}, gate.Fail}} {
-		if got := Verdict(tc.reasons); got != tc.want {
-			t.Errorf("%+v: got %s", tc, got)
 		}
 	}
 }

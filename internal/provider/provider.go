@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // The marks that every disposable resource carries.
@@ -53,7 +54,7 @@ type Provider interface {
 	// Check verifies all that can be known without creating anything, the
 	// runner binary included, and describes the host as far as it is known.
 	// host.MaxLifetime is set.
-	Check(ctx context.Context, host gate.Host) (gate.HostFacts, error)
+	Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error)
 	// Create makes the host. Whatever it returns, a [Disposable]'s Destroy
 	// follows, so it need not undo its own work.
 	Create(ctx context.Context, req Request) (Host, error)
@@ -90,7 +91,7 @@ type Notes struct {
 
 // Host is a machine on which a runner can start.
 type Host interface {
-	Facts() gate.HostFacts
+	Facts() receipt.HostFacts
 	// Connect waits until the host is ready, starts the runner and returns its
 	// byte stream; ctx bounds only that wait. Closing the stream unblocks its
 	// Read and Write, and ends the runner's input. When the runner dies, Read's
@@ -106,11 +107,11 @@ type Disposable interface {
 	// Destroy deletes all that carries the claim's marks, retrying until ctx
 	// ends, and confirms only what it then saw to be gone. It is safe to
 	// repeat. The caller fills in each Left's Remove.
-	Destroy(ctx context.Context, claim Claim) gate.Teardown
+	Destroy(ctx context.Context, claim Claim) receipt.Teardown
 	// List returns every resource that carries gatekeeper's marks, of any run.
 	List(ctx context.Context) ([]Resource, error)
 	// Delete removes resources that List returned, as Destroy does.
-	Delete(ctx context.Context, resources []Resource) gate.Teardown
+	Delete(ctx context.Context, resources []Resource) receipt.Teardown
 }
 
 // Account tells one cloud project or engine from another. "Not found" proves

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // maxWallClock is the language's own limit on a duration.
@@ -30,7 +31,7 @@ type Options struct {
 // The record is hostile. The new gate is built up field by field, so that
 // nothing in it, now or in a later format, can name a host, a file or a
 // variable of the operator's.
-func Rebuild(dir string, recorded *gate.Gate, r *gate.Result, opts Options) (g *gate.Gate, withheld []string, err error) {
+func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (g *gate.Gate, withheld []string, err error) {
 	if err := replayable(recorded, r); err != nil {
 		return nil, nil, err
 	}
@@ -59,14 +60,14 @@ func Rebuild(dir string, recorded *gate.Gate, r *gate.Result, opts Options) (g *
 		g.Network = gate.Network{Setup: recorded.Network.Setup, Check: recorded.Network.Check}
 	}
 	if !recorded.Cold() {
-		g.Patch = &gate.Patch{File: filepath.Join(dir, gate.FilePatch)}
+		g.Patch = &gate.Patch{File: filepath.Join(dir, receipt.FilePatch)}
 	}
 	for _, setup := range recorded.Setups {
 		g.Setups = append(g.Setups, command(setup))
 	}
 	for i, c := range recorded.Checks {
 		check := gate.Check{Command: gate.Command{Name: c.Name}, Frozen: "the recorded run skipped it"}
-		if r.Checks[i].Outcome != gate.CheckSkipped {
+		if r.Checks[i].Outcome != receipt.CheckSkipped {
 			check = gate.Check{Command: command(c.Command), JUnit: c.JUnit, Repeat: c.Repeat}
 		}
 		g.Checks = append(g.Checks, check)
@@ -75,9 +76,11 @@ func Rebuild(dir string, recorded *gate.Gate, r *gate.Result, opts Options) (g *
 	return g, slices.Compact(withheld), nil
 }
 
-func replayable(g *gate.Gate, r *gate.Result) error {
-	ran := func(c gate.CheckResult) bool { return c.Outcome != gate.CheckSkipped && c.Outcome != gate.CheckNotRun }
-	sameName := func(a gate.Check, b gate.CheckResult) bool { return a.Name == b.Name }
+func replayable(g *gate.Gate, r *receipt.Result) error {
+	ran := func(c receipt.CheckResult) bool {
+		return c.Outcome != receipt.CheckSkipped && c.Outcome != receipt.CheckNotRun
+	}
+	sameName := func(a gate.Check, b receipt.CheckResult) bool { return a.Name == b.Name }
 	switch sha := r.Inputs.SHA; {
 	case r.Patch != nil && r.Patch.Withheld:
 		return errors.New("its patch was withheld, because it held a secret")
@@ -95,7 +98,7 @@ func replayable(g *gate.Gate, r *gate.Result) error {
 	return nil
 }
 
-func has(r *gate.Result, code gate.Code) bool {
+func has(r *receipt.Result, code gate.Code) bool {
 	return slices.ContainsFunc(r.Reasons, func(reason gate.Reason) bool { return reason.Code == code })
 }
 
@@ -111,13 +114,13 @@ const (
 
 // Pair is a check as it ended then and now.
 type Pair struct {
-	Recorded, Replayed gate.CheckResult
+	Recorded, Replayed receipt.CheckResult
 	Match              Match
 }
 
 // Compare pairs the checks of a record with those of the gate that was rebuilt
 // from it. The verdict is Pass when each ends as recorded.
-func Compare(recorded, replayed *gate.Result) (pairs []Pair, verdict gate.Verdict) {
+func Compare(recorded, replayed *receipt.Result) (pairs []Pair, verdict gate.Verdict) {
 	var blocked, stoppedAlike bool
 	for _, reason := range replayed.Reasons {
 		switch code := reason.Code; {
@@ -135,14 +138,14 @@ func Compare(recorded, replayed *gate.Result) (pairs []Pair, verdict gate.Verdic
 		now := replayed.Checks[i]
 		pair := Pair{Recorded: was, Replayed: now, Match: Different}
 		switch {
-		case now.Outcome == gate.CheckNotRun && blocked:
+		case now.Outcome == receipt.CheckNotRun && blocked:
 			pair.Match = Unknown
-		case now.Outcome == gate.CheckNotRun:
-			if was.Outcome == gate.CheckSkipped || was.Outcome == gate.CheckNotRun && stoppedAlike {
+		case now.Outcome == receipt.CheckNotRun:
+			if was.Outcome == receipt.CheckSkipped || was.Outcome == receipt.CheckNotRun && stoppedAlike {
 				pair.Match = Same
 			}
 		// A test that failed then and cannot be found now has not failed again.
-		case now.Outcome == was.Outcome && (now.Outcome != gate.CheckBroke || now.ExitCode == was.ExitCode):
+		case now.Outcome == was.Outcome && (now.Outcome != receipt.CheckFailed || now.ExitCode == was.ExitCode):
 			pair.Match = Same
 		}
 		if pair.Match == Different {

@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/wire"
 )
 
@@ -238,13 +239,13 @@ func (c *Client) Install(ctx context.Context, i wire.Install, log io.Writer) (wi
 }
 
 // DeleteUser ends a user's rooms and deletes the user, if it was created.
-func (c *Client) DeleteUser(ctx context.Context, name string) ([]gate.Action, error) {
+func (c *Client) DeleteUser(ctx context.Context, name string) ([]receipt.Action, error) {
 	reply, err := c.do(ctx, wire.Request{DelUser: &wire.User{Name: name}}, nil)
 	return reply.Actions, err
 }
 
 // Finish has the runner remove all that it made.
-func (c *Client) Finish(ctx context.Context) ([]gate.Action, error) {
+func (c *Client) Finish(ctx context.Context) ([]receipt.Action, error) {
 	reply, err := c.do(ctx, wire.Request{Finish: &wire.Finish{Protocol: wire.Protocol}}, nil)
 	return reply.Actions, err
 }

@@ -69,9 +69,11 @@ func (r *Room) Close(ctx context.Context) error {
 }
 
 // Apply sends a patch file and applies it to the checkout.
-func (r *Room) Apply(ctx context.Context, path string) error {
+func (r *Room) Apply(ctx context.Context, path string, commit bool) error {
 	var said bytes.Buffer
-	request := func(size int64) wire.Request { return wire.Request{Apply: &wire.Apply{Room: r.id, Size: size}} }
+	request := func(size int64) wire.Request {
+		return wire.Request{Apply: &wire.Apply{Room: r.id, Size: size, Commit: commit}}
+	}
 	reply, err := r.client.upload(ctx, path, request, outputTo(&said))
 	if err == nil && ctx.Err() != nil { // git was killed, which is no fault of the patch
 		return ctx.Err()

@@ -11,13 +11,6 @@ import (
 	"gatekeeper/internal/text"
 )
 
-// The codes of warnings about the source.
-const (
-	warnUncommitted   gate.Code = "uncommitted"
-	warnLFS           gate.Code = "lfs_pointers"
-	warnUnusedExclude gate.Code = "unused_exclude"
-)
-
 // maxPointer is the size limit of a Git LFS pointer.
 const maxPointer = 1024
 
@@ -28,7 +21,7 @@ func (s *Snapshot) Warnings(ctx context.Context) []gate.Reason {
 	if s.WorkTree != "" {
 		paths, _ := s.store.statuses.Get(ctx, s.WorkTree, func() ([]string, error) { return s.root.repo.local.uncommitted(ctx) })
 		if len(paths) > 0 {
-			w := gate.Reasonf(warnUncommitted, "%s not sent: only commit %.12s is tested", count(len(paths), "uncommitted file is", "uncommitted files are"), s.SHA)
+			w := gate.Reasonf(gate.Uncommitted, "%s not sent: only commit %.12s is tested", count(len(paths), "uncommitted file is", "uncommitted files are"), s.SHA)
 			if used := slices.DeleteFunc(slices.Clone(s.Protected), func(path string) bool { return !slices.Contains(paths, path) }); len(used) > 0 {
 				w.Message += "; but the gate is made from the uncommitted " + text.List(used)
 			}
@@ -36,12 +29,12 @@ func (s *Snapshot) Warnings(ctx context.Context) []gate.Reason {
 		}
 	}
 	if pointers := s.lfsPointers(ctx); len(pointers) > 0 {
-		warnings = append(warnings, gate.Reasonf(warnLFS, "%s: %s", count(len(pointers), "Git LFS file is sent as a pointer", "Git LFS files are sent as pointers"), text.List(pointers)).
+		warnings = append(warnings, gate.Reasonf(gate.LFSPointers, "%s: %s", count(len(pointers), "Git LFS file is sent as a pointer", "Git LFS files are sent as pointers"), text.List(pointers)).
 			WithHint("if a check needs the content, download it in a setup"))
 	}
 	for _, pattern := range s.patterns {
 		if list := glob.New([]string{pattern}); !strings.HasPrefix(pattern, "!") && !slices.ContainsFunc(s.excluded, list.Match) {
-			warnings = append(warnings, gate.Reasonf(warnUnusedExclude, "the exclude pattern %q leaves nothing out of commit %.12s", pattern, s.SHA).
+			warnings = append(warnings, gate.Reasonf(gate.UnusedExclude, "the exclude pattern %q leaves nothing out of commit %.12s", pattern, s.SHA).
 				WithHint("patterns follow .gitignore, from the repository's root; \"gatekeeper plan --files\" lists what is sent"))
 		}
 	}

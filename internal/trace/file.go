@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/policy"
+	"gatekeeper/internal/shellmatch"
 )
 
 // maxStrays is how many lines that are no step are copied to the evidence.
@@ -102,7 +102,7 @@ func (r *Recorder) stray(key lineKey, line string, why error, whole bool) {
 		return
 	}
 	step := gate.TraceStep{Source: gate.ByAgent, Text: line}
-	step.Banned = policy.Banned(r.gate.Policy.BannedCommands, step)
+	step.Banned = shellmatch.Banned(r.gate.Policy.BannedCommands, step)
 	keep := whole && f.strays < maxStrays
 	if step.Banned != "" {
 		keep = keep || len(r.facts.Banned) < maxBanned

@@ -14,7 +14,9 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/redact"
+	"gatekeeper/internal/shellmatch"
 )
 
 const (
@@ -114,8 +116,8 @@ func (r *Recorder) record(w *witness, step gate.TraceStep) (allowed bool) {
 	}
 	w.steps++
 	r.facts.Present, r.facts.Steps = true, max(r.facts.Steps, w.steps)
-	commands := policy.Commands(step)
-	if step.Banned = policy.Banned(r.gate.Policy.BannedCommands, step); step.Banned != "" {
+	commands := shellmatch.Commands(step)
+	if step.Banned = shellmatch.Banned(r.gate.Policy.BannedCommands, step); step.Banned != "" {
 		where := fmt.Sprintf("step %d", w.steps)
 		if len(commands) == 0 {
 			where += ", going by its words,"
@@ -172,7 +174,7 @@ func (r *Recorder) write(step gate.TraceStep) {
 	enc := json.NewEncoder(r.out)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(step); err != nil && r.err == nil {
-		r.err = fmt.Errorf("write %s: %w", gate.FileTrace, err)
+		r.err = fmt.Errorf("write %s: %w", receipt.FileTrace, err)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 //go:embed page
@@ -46,13 +47,13 @@ type indexPage struct {
 	Run     string
 	Verdict gate.Verdict
 	Tally   string
-	Results []*gate.Result
-	Left    []gate.Left
+	Results []*receipt.Result
+	Left    []receipt.Left
 }
 
 // Index writes the page that lists a run's gates, those that did not pass first.
 func Index(w io.Writer, runs []Run) error {
-	page := indexPage{Mark: gate.RunReportMark, Verdict: overall(runs), Tally: verdictTally(runs)}
+	page := indexPage{Mark: receipt.RunReportMark, Verdict: overall(runs), Tally: verdictTally(runs)}
 	passed := slices.DeleteFunc(slices.Clone(runs), func(run Run) bool { return run.Result.Verdict != gate.Pass })
 	for _, run := range append(notPassed(runs), passed...) {
 		page.Run = run.Result.Run
@@ -64,7 +65,7 @@ func Index(w io.Writer, runs []Run) error {
 }
 
 type reportPage struct {
-	*gate.Result
+	*receipt.Result
 	Task      string
 	Broken    string // the first broken step
 	BrokenLog string
@@ -83,7 +84,7 @@ type timelineRow struct {
 
 // checkRow sets a check's run without the change beside its run with it.
 type checkRow struct {
-	gate.CheckResult
+	receipt.CheckResult
 	Command   string
 	Output    string
 	Red       string // how the red run ended; empty when there was none
@@ -93,7 +94,7 @@ type checkRow struct {
 
 // HTML writes a gate's report.html: one page that loads nothing and runs no
 // script. It shows a bounded part of the logs, the patch and the trace.
-func HTML(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
+func HTML(w io.Writer, g *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	page := reportPage{Result: r, Task: clip(string(g.Task), 64<<10)}
 	title, log := firstBroken(r)
 	page.Broken, page.BrokenLog = title, strings.Join(tail(fsys, log, tailLines), "\n")
@@ -121,7 +122,7 @@ func (e *excerpts) of(log string, lines int) string {
 	return end
 }
 
-func timeline(r *gate.Result, logs *excerpts) []timelineRow {
+func timeline(r *receipt.Result, logs *excerpts) []timelineRow {
 	rows := make([]timelineRow, len(r.Steps))
 	total := max(elapsed(r), 0.001)
 	for i := range r.Steps {
@@ -143,12 +144,12 @@ func timeline(r *gate.Result, logs *excerpts) []timelineRow {
 	return rows
 }
 
-func checkRows(g *gate.Gate, r *gate.Result, logs *excerpts) []checkRow {
+func checkRows(g *gate.Gate, r *receipt.Result, logs *excerpts) []checkRow {
 	commands := map[string]string{}
 	for _, c := range g.Checks {
 		commands[c.Name] = c.Run
 	}
-	reds := map[string]*gate.Step{} // the first attempt that was not red, else the first
+	reds := map[string]*receipt.Step{} // the first attempt that was not red, else the first
 	for i, s := range slices.Backward(r.Steps) {
 		if s.Kind != gate.KindRed {
 			continue

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // How much of a patch a page shows.
@@ -40,7 +40,7 @@ func readDiff(fsys fs.FS) (diffView, error) {
 	var view diffView
 	var file *diffFile
 	var lines, size int
-	err := eachLine(fsys, gate.FilePatch, 64<<10, func(raw []byte, start bool) bool {
+	err := eachLine(fsys, receipt.FilePatch, 64<<10, func(raw []byte, start bool) bool {
 		if !start {
 			return true
 		}

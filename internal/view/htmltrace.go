@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/policy"
+	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/shellmatch"
 )
 
 // How much of a trace a page shows. Banned steps have an allowance of their own.
@@ -37,7 +38,7 @@ func readTrace(fsys fs.FS, stepLimit int) (traceView, error) {
 	var view traceView
 	var line, rows, size int
 	numbers := map[gate.Witness]int{}
-	err := eachLine(fsys, gate.FileTrace, 2*gate.MaxTraceLine, func(raw []byte, start bool) bool {
+	err := eachLine(fsys, receipt.FileTrace, 2*gate.MaxTraceLine, func(raw []byte, start bool) bool {
 		if !start {
 			return true
 		}
@@ -59,7 +60,7 @@ func readTrace(fsys fs.FS, stepLimit int) (traceView, error) {
 			view.Omitted++
 			return true
 		}
-		row.Text = clip(cmp.Or(strings.Join(policy.Commands(step), "\n"), step.Text, string(step.Args)), maxMessage)
+		row.Text = clip(cmp.Or(strings.Join(shellmatch.Commands(step), "\n"), step.Text, string(step.Args)), maxMessage)
 		if offending {
 			view.Offending = append(view.Offending, row)
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/text"
 )
 
@@ -16,24 +16,24 @@ type jsonView struct {
 	verbose bool
 
 	mu      sync.Mutex
-	pending map[string]gate.Event // by gate: output that ended within a character
+	pending map[string]event.Event // by gate: output that ended within a character
 }
 
 // NewJSON returns a view that writes each event as a line of JSON. The output
 // of steps is included only when verbose.
 func NewJSON(w io.Writer, verbose bool) View {
-	return &jsonView{w: w, verbose: verbose, pending: map[string]gate.Event{}}
+	return &jsonView{w: w, verbose: verbose, pending: map[string]event.Event{}}
 }
 
-func (v *jsonView) Event(e gate.Event) {
-	if e.Type == gate.Output && !v.verbose {
+func (v *jsonView) Event(e event.Event) {
+	if e.Type == event.Output && !v.verbose {
 		return
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	held := v.pending[e.Gate]
 	delete(v.pending, e.Gate)
-	if e.Type != gate.Output {
+	if e.Type != event.Output {
 		v.write(held)
 		v.write(e)
 		return
@@ -58,8 +58,8 @@ func wholeCharacters(data []byte) int {
 	return len(data)
 }
 
-func (v *jsonView) write(e gate.Event) {
-	if e.Type == "" || e.Type == gate.Output && len(e.Output) == 0 {
+func (v *jsonView) write(e event.Event) {
+	if e.Type == "" || e.Type == event.Output && len(e.Output) == 0 {
 		return
 	}
 	if e.Time.IsZero() {
@@ -70,7 +70,7 @@ func (v *jsonView) write(e gate.Event) {
 		e.Result = e.Result.Receipt()
 	}
 	line, err := json.Marshal(struct {
-		gate.Event
+		event.Event
 		Text string `json:"output,omitempty"`
 	}{e, string(e.Output)})
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -54,18 +55,18 @@ type junitProblem struct {
 // JUnit writes a gate's junit.xml: a test case for each check and rule, one for
 // the verdict and one for the teardown. Whatever is not a clean PASS holds a
 // failure or an error.
-func JUnit(w io.Writer, _ *gate.Gate, r *gate.Result, fsys fs.FS) error {
+func JUnit(w io.Writer, _ *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	return writeJUnit(w, "", []Run{{Result: r, FS: fsys}})
 }
 
 // RunJUnit writes one JUnit file with a suite for each gate.
 func RunJUnit(w io.Writer, runs []Run) error {
-	return writeJUnit(w, "<!-- "+gate.RunReportMark+" -->\n", runs)
+	return writeJUnit(w, "<!-- "+receipt.RunReportMark+" -->\n", runs)
 }
 
 func writeJUnit(w io.Writer, comment string, runs []Run) error {
 	if len(runs) == 0 {
-		runs = []Run{{Result: &gate.Result{Gate: "gatekeeper", Teardown: gate.Teardown{Confirmed: true}}}}
+		runs = []Run{{Result: &receipt.Result{Gate: "gatekeeper", Teardown: receipt.Teardown{Confirmed: true}}}}
 	}
 	all := junitSuites{Name: "gatekeeper"}
 	for _, run := range runs {
@@ -130,16 +131,16 @@ func verdictCase(run Run) junitCase {
 	return junitCase{Error: cause}
 }
 
-func checkCase(c gate.CheckResult, fsys fs.FS) junitCase {
+func checkCase(c receipt.CheckResult, fsys fs.FS) junitCase {
 	message := cmp.Or(c.Detail, outcomeWord(c.Outcome))
 	switch c.Outcome {
-	case gate.CheckPassed:
+	case receipt.CheckPassed:
 		return junitCase{}
-	case gate.CheckSkipped, gate.CheckNotRun:
+	case receipt.CheckSkipped, receipt.CheckNotRun:
 		return junitCase{Skipped: problem("", message, "")}
 	}
 	log := text.Lines(strings.Join(tail(fsys, c.Log, 100), "\n"))
-	if c.Outcome == gate.CheckBroke {
+	if c.Outcome == receipt.CheckFailed {
 		return junitCase{Failure: problem(string(gate.CheckFailed), message, log)}
 	}
 	return junitCase{Error: problem(string(c.Outcome), message, log)}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -14,7 +15,7 @@ import (
 type markdown struct{ printer }
 
 // Markdown writes a gate's summary.md.
-func Markdown(w io.Writer, _ *gate.Gate, r *gate.Result, fsys fs.FS) error {
+func Markdown(w io.Writer, _ *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	return RunMarkdown(w, []Run{{Result: r, FS: fsys}})
 }
 

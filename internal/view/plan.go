@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/plan"
 )
 
 // Plans shows what apply would do. With files it lists each file to be sent.
-func Plans(w io.Writer, plans []gate.Plan, files bool) {
+func Plans(w io.Writer, plans []plan.Preview, files bool) {
 	p := &printer{w: w}
 	for _, plan := range plans {
 		p.plan(plan, files)
@@ -24,7 +25,7 @@ func Plans(w io.Writer, plans []gate.Plan, files bool) {
 	p.line(plain.of("Nothing was created."))
 }
 
-func (p *printer) plan(plan gate.Plan, files bool) {
+func (p *printer) plan(plan plan.Preview, files bool) {
 	g := plan.Gate
 	row := func(label, value string) { p.block(plain.f("  %-9s ", label), plain, value) }
 	p.line(plain.f("gate %s", g.Name))
@@ -133,7 +134,7 @@ func plannedSteps(g *gate.Gate) (steps []string) {
 }
 
 // mostCost adds up the hosts' prices, if they are in one currency.
-func mostCost(plans []gate.Plan) (total float64, currency string) {
+func mostCost(plans []plan.Preview) (total float64, currency string) {
 	counted := map[string]bool{}
 	for _, plan := range plans {
 		host, price := plan.Gate.Host, plan.Host.Price

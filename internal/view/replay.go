@@ -5,11 +5,12 @@ import (
 	"io"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/replay"
 )
 
 // Replayed sets a replay's checks beside the recorded ones, and says why any differ.
-func Replayed(w io.Writer, recorded *gate.Result, run Run, opts Options) {
+func Replayed(w io.Writer, recorded *receipt.Result, run Run, opts Options) {
 	p := &printer{w: w, color: opts.Color}
 	pairs, verdict := replay.Compare(recorded, run.Result)
 	if verdict != gate.Pass {
@@ -38,8 +39,8 @@ func Replayed(w io.Writer, recorded *gate.Result, run Run, opts Options) {
 	p.leftBehind([]Run{run})
 }
 
-func checkEnd(c gate.CheckResult) span {
-	if c.Outcome == gate.CheckBroke {
+func checkEnd(c receipt.CheckResult) span {
+	if c.Outcome == receipt.CheckFailed {
 		return plain.of(fmt.Sprintf("failed (exit %d)", c.ExitCode))
 	}
 	return plain.of(outcomeWord(c.Outcome))

@@ -15,6 +15,7 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 func summary(runs ...Run) string {
@@ -24,8 +25,8 @@ func summary(runs ...Run) string {
 }
 
 // ofRun makes a report on a whole run look like one on a gate.
-func ofRun(report func(io.Writer, []Run) error) func(io.Writer, *gate.Gate, *gate.Result, fs.FS) error {
-	return func(w io.Writer, _ *gate.Gate, r *gate.Result, fsys fs.FS) error {
+func ofRun(report func(io.Writer, []Run) error) func(io.Writer, *gate.Gate, *receipt.Result, fs.FS) error {
+	return func(w io.Writer, _ *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 		return report(w, []Run{{Result: r, FS: fsys}, newSample(gate.Pass).run()})
 	}
 }
@@ -50,7 +51,7 @@ func TestSummaryOfManyGatesLosesNoGateAndNothingLeft(t *testing.T) {
 	for i := range 60 {
 		s := newSample(gate.Verdict(i % 3))
 		s.r.Gate = fmt.Sprint("task.", i)
-		s.r.Teardown.Left = []gate.Left{{What: "server", ID: fmt.Sprint(i)}}
+		s.r.Teardown.Left = []receipt.Left{{What: "server", ID: fmt.Sprint(i)}}
 		runs = append(runs, s.run())
 	}
 	got := summary(runs...)
@@ -66,7 +67,7 @@ func TestHostileTextStaysTextInEveryReport(t *testing.T) {
 	s := hostileSample()
 	assertInert(t, "the summary", summary(s.run()))
 	assertInert(t, "the summary of many", summary(s.run(), s.run()))
-	for name, report := range map[string]func(io.Writer, *gate.Gate, *gate.Result, fs.FS) error{
+	for name, report := range map[string]func(io.Writer, *gate.Gate, *receipt.Result, fs.FS) error{
 		"text": Text, "junit": JUnit, "markdown": Markdown, "html": HTML,
 		"run junit": ofRun(RunJUnit), "run markdown": ofRun(RunMarkdown), "index": ofRun(Index),
 	} {
@@ -93,7 +94,7 @@ func TestMarkdownHoldsOnlyOurMarkup(t *testing.T) {
 func TestOnlyACleanPassReadsAsGreen(t *testing.T) {
 	unconfirmed, bare := newSample(gate.Pass), newSample(gate.Pass)
 	unconfirmed.r.Teardown.Confirmed = false
-	bare.r = &gate.Result{Gate: "g", Teardown: gate.Teardown{Confirmed: true}}
+	bare.r = &receipt.Result{Gate: "g", Teardown: receipt.Teardown{Confirmed: true}}
 	for name, s := range map[string]sample{
 		"pass": newSample(gate.Pass), "fail": newSample(gate.Fail), "blocked": newSample(gate.Blocked),
 		"unconfirmed": unconfirmed, "blocked before any step": bare, "hostile": hostileSample(),
@@ -130,7 +131,7 @@ func TestTextHoldsTheTaskAndAllOutput(t *testing.T) {
 
 func TestDiffLines(t *testing.T) {
 	s := newSample(gate.Pass)
-	s.put(gate.FilePatch, `diff --git "a/caf\303\251 b" "b/caf\303\251 b"
+	s.put(receipt.FilePatch, `diff --git "a/caf\303\251 b" "b/caf\303\251 b"
 --- "a/caf\303\251 b"
 +++ "b/caf\303\251 b"
 @@ -7,2 +9 @@ x + y
@@ -158,7 +159,7 @@ literal 3
 
 func TestAPageIsBoundedAndSaysSo(t *testing.T) {
 	s := newSample(gate.Fail)
-	s.put(gate.FilePatch, samplePatch+"+"+strings.Repeat("x", 1<<20)+"\n"+strings.Repeat("+more\n", 10*maxDiffLines))
+	s.put(receipt.FilePatch, samplePatch+"+"+strings.Repeat("x", 1<<20)+"\n"+strings.Repeat("+more\n", 10*maxDiffLines))
 	last := shell("ssh-add -l")
 	last.Banned = "ssh-add"
 	s.trace(append(slices.Repeat([]gate.TraceStep{shell("ls")}, maxTraceRows+7), last)...)

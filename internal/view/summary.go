@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -39,8 +40,8 @@ func (p *printer) gateSummary(run Run) {
 	if run.Dir != "" {
 		rows = append(rows, []span{dim.of("evidence"), plain.of(nearby(run.Dir))})
 	}
-	if r.Files[gate.FileReport] != "" {
-		rows = append(rows, []span{dim.of("report"), plain.of(nearby(filepath.Join(run.Dir, gate.FileReport)))})
+	if r.Files[receipt.FileReport] != "" {
+		rows = append(rows, []span{dim.of("report"), plain.of(nearby(filepath.Join(run.Dir, receipt.FileReport)))})
 	}
 	if r.Verdict == gate.Pass && r.Patch != nil && r.Trace != nil && len(r.Patch.Paths) > 0 {
 		rows = append(rows, []span{dim.of("to apply"), plain.of(applyCommand(run.Dir))})
@@ -52,14 +53,14 @@ func (p *printer) gateSummary(run Run) {
 // applyCommand works from any folder of the repository. Run below its root,
 // git apply would silently skip the paths outside that folder.
 func applyCommand(dir string) string {
-	patch := shellWord(nearby(filepath.Join(dir, gate.FilePatch)))
+	patch := shellWord(nearby(filepath.Join(dir, receipt.FilePatch)))
 	if _, err := os.Lstat(".git"); err == nil {
 		return "git apply " + patch
 	}
 	return `git -C "$(git rev-parse --show-toplevel)" apply < ` + patch
 }
 
-func (p *printer) headline(r *gate.Result) {
+func (p *printer) headline(r *receipt.Result) {
 	p.line()
 	line := []span{verdictSpan(r.Verdict), plain.of("  "), bold.of(r.Gate)}
 	if !r.Ended.IsZero() {
@@ -111,7 +112,7 @@ func (p *printer) denied(all []gate.Connection) {
 		p.block(cyan.of("    to allow it: "), plain, c.Fix)
 	}
 	if more > 0 {
-		p.line(dim.f("  and %d more in %s", more, gate.FileNetwork))
+		p.line(dim.f("  and %d more in %s", more, receipt.FileNetwork))
 	}
 }
 
@@ -127,8 +128,8 @@ func (p *printer) warnings(all []gate.Reason) {
 
 // leftBehind comes last, and is never cut short: it may be costing money.
 func (p *printer) leftBehind(runs []Run) {
-	var failed []gate.Action
-	var left []gate.Left
+	var failed []receipt.Action
+	var left []receipt.Left
 	for _, run := range runs {
 		if run.Result.Teardown.Confirmed {
 			continue
@@ -187,8 +188,8 @@ func (p *printer) runSummary(runs []Run) {
 		}
 		out := nearby(filepath.Dir(run.Dir))
 		p.line(dim.of("  evidence  "), plain.of(out))
-		if run.Result.Files[gate.FileReport] != "" {
-			p.line(dim.of("  report    "), plain.of(filepath.Join(out, gate.FileIndex)))
+		if run.Result.Files[receipt.FileReport] != "" {
+			p.line(dim.of("  report    "), plain.of(filepath.Join(out, receipt.FileIndex)))
 		}
 		if more > 0 {
 			p.line(dim.of("  details   "), plain.f("of the %d not explained above: gatekeeper show %s", more, shellWord(filepath.Join(out, "GATE"))))

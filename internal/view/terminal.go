@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/event"
+	"gatekeeper/internal/receipt"
 )
 
 // terminal prints lines that stay and, on a TTY, keeps a live area below them.
@@ -50,8 +51,8 @@ func NewTerminal(w io.Writer, opts Options) View {
 	return t
 }
 
-func (t *terminal) Event(e gate.Event) {
-	if e.Type == gate.Output && !t.opts.TTY && !t.opts.Verbose {
+func (t *terminal) Event(e event.Event) {
+	if e.Type == event.Output && !t.opts.TTY && !t.opts.Verbose {
 		return
 	}
 	t.mu.Lock()
@@ -60,31 +61,31 @@ func (t *terminal) Event(e gate.Event) {
 		return
 	}
 	defer t.out.Flush()
-	if e.Type == gate.Output {
+	if e.Type == event.Output {
 		t.output(t.activity(e.Gate), e.Output)
 		return
 	}
 	switch {
-	case e.Type == gate.GateStarted:
+	case e.Type == event.GateStarted:
 		t.started++
 		t.begin("", "")
 		t.announce(e.Gate, cmp.Or(e.Message, "starting"))
-	case e.Type == gate.Progress:
+	case e.Type == event.Progress:
 		t.announce(e.Gate, e.Message)
-	case e.Type == gate.Warned && e.Warning != nil && !t.warned[e.Warning.Message]:
+	case e.Type == event.Warned && e.Warning != nil && !t.warned[e.Warning.Message]:
 		// Gates often share a warning. The summary repeats it, with its hint.
 		t.warned[e.Warning.Message] = true
 		t.say(e.Gate, yellow.of("warning: "), plain.of(clip(e.Warning.Message, maxMessage)))
-	case e.Type == gate.StepStarted && e.Step != nil:
+	case e.Type == event.StepStarted && e.Step != nil:
 		t.announce(e.Gate, string(e.Step.Room)+" room: "+stepName(e.Step))
-	case e.Type == gate.StepFinished && e.Step != nil:
+	case e.Type == event.StepFinished && e.Step != nil:
 		t.stepFinished(e.Gate, e.Step)
-	case e.Type == gate.GateWaiting:
+	case e.Type == event.GateWaiting:
 		t.retire(e.Gate)
 		if !t.opts.TTY || t.opts.Verbose {
 			t.say(e.Gate, dim.of(e.Message))
 		}
-	case e.Type == gate.GateFinished && e.Result != nil:
+	case e.Type == event.GateFinished && e.Result != nil:
 		t.gateFinished(e.Gate, e.Result)
 	}
 	if t.drawn == 0 {
@@ -116,7 +117,7 @@ func (t *terminal) announce(name, doing string) {
 	}
 }
 
-func (t *terminal) stepFinished(name string, s *gate.Step) {
+func (t *terminal) stepFinished(name string, s *receipt.Step) {
 	t.begin(name, "")
 	how, good := stepEnd(s)
 	if t.opts.TTY && t.started > 1 && good && !t.opts.Verbose {
@@ -132,7 +133,7 @@ func (t *terminal) retire(name string) {
 	t.finished[name] = true
 }
 
-func (t *terminal) gateFinished(name string, r *gate.Result) {
+func (t *terminal) gateFinished(name string, r *receipt.Result) {
 	t.retire(name)
 	if t.opts.TTY && t.started <= 1 || r.ReplayOf != "" {
 		t.erase()

@@ -12,25 +12,27 @@ import (
 
 	"pgregory.net/rapid"
 
+	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // play sends a view the events of a sample's run, its logs a few bytes at a time.
 func play(v View, s sample) {
 	name := s.r.Gate
-	v.Event(gate.Event{Type: gate.GateStarted, Gate: name})
-	v.Event(gate.Event{Type: gate.Progress, Gate: name, Message: "preparing " + name})
+	v.Event(event.Event{Type: event.GateStarted, Gate: name})
+	v.Event(event.Event{Type: event.Progress, Gate: name, Message: "preparing " + name})
 	for _, w := range s.r.Warnings {
-		v.Event(gate.Event{Type: gate.Warned, Gate: name, Warning: &w})
+		v.Event(event.Event{Type: event.Warned, Gate: name, Warning: &w})
 	}
 	for _, step := range s.r.Steps {
-		v.Event(gate.Event{Type: gate.StepStarted, Gate: name, Step: &step})
+		v.Event(event.Event{Type: event.StepStarted, Gate: name, Step: &step})
 		for log := s.files[step.Log].Data; len(log) > 0; log = log[min(3, len(log)):] {
-			v.Event(gate.Event{Type: gate.Output, Gate: name, Step: &step, Output: log[:min(3, len(log))]})
+			v.Event(event.Event{Type: event.Output, Gate: name, Step: &step, Output: log[:min(3, len(log))]})
 		}
-		v.Event(gate.Event{Type: gate.StepFinished, Gate: name, Step: &step})
+		v.Event(event.Event{Type: event.StepFinished, Gate: name, Step: &step})
 	}
-	v.Event(gate.Event{Type: gate.GateFinished, Gate: name, Result: s.r})
+	v.Event(event.Event{Type: event.GateFinished, Gate: name, Result: s.r})
 }
 
 var eraseRows = regexp.MustCompile(`\r\x1b\[2K((?:\x1b\[A\x1b\[2K)+)`)
@@ -70,22 +72,22 @@ func TestTheLiveAreaShowsTheLastLineAndLeavesNoTrace(t *testing.T) {
 		defer v.mu.Unlock()
 		return screen(out.String())
 	}
-	step := &gate.Step{Room: gate.ProofRoom, Kind: gate.KindCheck, Name: "unit"}
-	v.Event(gate.Event{Type: gate.GateStarted, Gate: "g"})
-	v.Event(gate.Event{Type: gate.StepStarted, Gate: "g", Step: step})
-	v.Event(gate.Event{Type: gate.Output, Gate: "g", Output: []byte("old\n10%\r20")})
-	v.Event(gate.Event{Type: gate.Output, Gate: "g", Output: []byte("% " + strings.Repeat("=", 80) + "\n\n")})
+	step := &receipt.Step{Room: gate.ProofRoom, Kind: gate.KindCheck, Name: "unit"}
+	v.Event(event.Event{Type: event.GateStarted, Gate: "g"})
+	v.Event(event.Event{Type: event.StepStarted, Gate: "g", Step: step})
+	v.Event(event.Event{Type: event.Output, Gate: "g", Output: []byte("old\n10%\r20")})
+	v.Event(event.Event{Type: event.Output, Gate: "g", Output: []byte("% " + strings.Repeat("=", 80) + "\n\n")})
 	if got := now(); !regexp.MustCompile(`^g\n  . proof room: check unit  \d+s\n    20% ={30}…\n$`).MatchString(got) {
 		t.Errorf("while it runs:\n%s", got)
 	}
-	v.Event(gate.Event{Type: gate.StepFinished, Gate: "g", Step: step})
+	v.Event(event.Event{Type: event.StepFinished, Gate: "g", Step: step})
 	for i := range 50 {
-		v.Event(gate.Event{Type: gate.GateStarted, Gate: fmt.Sprint("other.", i)})
+		v.Event(event.Event{Type: event.GateStarted, Gate: fmt.Sprint("other.", i)})
 	}
 	if got := now(); strings.Count(got, "\n") != 2+maxLiveGates+1 || !strings.HasSuffix(got, "51 running, 0 finished\n") {
 		t.Errorf("with many gates:\n%s", got)
 	}
-	v.Event(gate.Event{Type: gate.GateWaiting, Gate: "other.0"})
+	v.Event(event.Event{Type: event.GateWaiting, Gate: "other.0"})
 	if got := now(); strings.Contains(got, "other.0") || !strings.HasSuffix(got, "50 running, 1 finished\n") {
 		t.Errorf("with a gate that waits for its shared host:\n%s", got)
 	}
@@ -103,7 +105,7 @@ func TestHostileEventsStayText(t *testing.T) {
 	} {
 		var out strings.Builder
 		v := open(&out)
-		v.Event(gate.Event{Type: gate.Progress, Message: "::error::of the run"})
+		v.Event(event.Event{Type: event.Progress, Message: "::error::of the run"})
 		play(v, hostileSample())
 		v.Close()
 		assertInert(t, name, screen(out.String()))
@@ -138,7 +140,7 @@ func TestEndlessOutputIsNotKept(t *testing.T) {
 		}
 		before := heap()
 		for range 128 {
-			v.Event(gate.Event{Type: gate.Output, Gate: "g", Output: piece})
+			v.Event(event.Event{Type: event.Output, Gate: "g", Output: piece})
 		}
 		if grown := heap() - before; grown > 1<<20 {
 			t.Errorf("%+v: 8 MiB of output left %d bytes", opts, grown)
@@ -154,7 +156,7 @@ func TestJSONCarriesOutputExactlyHoweverItIsSplit(t *testing.T) {
 		v := NewJSON(&out, true)
 		for rest := want; rest != ""; {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "piece")
-			v.Event(gate.Event{Type: gate.Output, Gate: "g", Output: []byte(rest[:n])})
+			v.Event(event.Event{Type: event.Output, Gate: "g", Output: []byte(rest[:n])})
 			rest = rest[n:]
 		}
 		v.Close()

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Text writes RECEIPT.txt.
-func Text(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
+func Text(w io.Writer, g *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	p := &printer{w: w}
 	p.line(plain.f("%s  %s", verdictWord(r.Verdict), r.Gate))
 	p.line(plain.of(meaning(r)))
@@ -39,7 +40,7 @@ func Text(w io.Writer, g *gate.Gate, r *gate.Result, fsys fs.FS) error {
 	p.table("", rows)
 
 	p.section("files sent")
-	err := p.quote(fsys, gate.FileSent, "")
+	err := p.quote(fsys, receipt.FileSent, "")
 	p.task(string(g.Task))
 	for _, c := range r.Checks {
 		p.section("check " + c.Name + ": " + outcomeWord(c.Outcome))
@@ -70,7 +71,7 @@ func (p *printer) task(task string) {
 	if safe.String() == task {
 		p.section("task")
 	} else {
-		p.section("task, with escapes spelt out (" + gate.FileTask + " is exact)")
+		p.section("task, with escapes spelt out (" + receipt.FileTask + " is exact)")
 	}
 	p.raw(safe.String())
 	if !strings.HasSuffix(task, "\n") {

@@ -3,12 +3,12 @@ package view
 import (
 	"io"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Verification is what checking a gate's evidence found.
 type Verification struct {
-	Result   *gate.Result // nil when the subject is the run's folder as a whole
+	Result   *receipt.Result // nil when the subject is the run's folder as a whole
 	Dir      string
 	Author   string   // who signed it, when a trusted key proved that
 	Problems []string // none when it holds

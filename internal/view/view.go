@@ -5,12 +5,13 @@ package view
 import (
 	"io/fs"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/event"
+	"gatekeeper/internal/receipt"
 )
 
 // View shows a run as it happens. It is safe for concurrent use.
 type View interface {
-	Event(gate.Event)
+	Event(event.Event)
 	// Close prints what is pending and leaves the terminal ready for a summary.
 	Close()
 }
@@ -34,7 +35,7 @@ func (o Options) width() int {
 
 // Run is a gate that has run.
 type Run struct {
-	Result *gate.Result
+	Result *receipt.Result
 	Dir    string // its evidence; empty when it has none
 	FS     fs.FS  // reads Dir; may be nil
 }

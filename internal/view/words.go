@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // This file holds the words that every view uses for the same fact.
@@ -21,7 +22,7 @@ func verdictSpan(v gate.Verdict) span {
 }
 
 // meaning says what a verdict means to someone who has read no docs.
-func meaning(r *gate.Result) string {
+func meaning(r *receipt.Result) string {
 	switch {
 	case r.ReplayOf != "":
 		return "This is a replay of the checks of run " + r.ReplayOf + ". No rule was judged."
@@ -38,7 +39,7 @@ func meaning(r *gate.Result) string {
 }
 
 // why is the first reason, in one line.
-func why(r *gate.Result) string {
+func why(r *receipt.Result) string {
 	if len(r.Reasons) == 0 {
 		return ""
 	}
@@ -68,7 +69,7 @@ func seconds(s float64) string {
 }
 
 // elapsed is how long a gate took, in seconds: zero if it never ended.
-func elapsed(r *gate.Result) float64 { return max(r.Ended.Sub(r.Started).Seconds(), 0) }
+func elapsed(r *receipt.Result) float64 { return max(r.Ended.Sub(r.Started).Seconds(), 0) }
 
 func stamp(t time.Time) string {
 	if t.IsZero() {
@@ -79,7 +80,7 @@ func stamp(t time.Time) string {
 
 func shortSHA(sha string) string { return sha[:min(len(sha), 12)] }
 
-func stepName(s *gate.Step) string {
+func stepName(s *receipt.Step) string {
 	name := string(s.Kind)
 	if s.Kind == gate.KindRed {
 		name = "red check"
@@ -94,7 +95,7 @@ func stepName(s *gate.Step) string {
 }
 
 // stepEnd says how a step ended, and whether that is how it should.
-func stepEnd(s *gate.Step) (how string, good bool) {
+func stepEnd(s *receipt.Step) (how string, good bool) {
 	switch {
 	case s.TimedOut:
 		return "timed out", false
@@ -121,7 +122,7 @@ func mark(good bool) span {
 
 // firstBroken names the first step that went wrong, and its log. A reason may
 // also point to a log that is no step's, such as the host's.
-func firstBroken(r *gate.Result) (title, log string) {
+func firstBroken(r *receipt.Result) (title, log string) {
 	if r.Verdict == gate.Pass {
 		return "", ""
 	}
@@ -144,16 +145,16 @@ func firstBroken(r *gate.Result) (title, log string) {
 	return "", ""
 }
 
-func outcomeWord(o gate.Outcome) string { return strings.ReplaceAll(string(o), "_", " ") }
+func outcomeWord(o receipt.Outcome) string { return strings.ReplaceAll(string(o), "_", " ") }
 
 // checkTally counts the checks by outcome: "2 passed, 1 failed".
-func checkTally(r *gate.Result) string {
-	counts := map[gate.Outcome]int{}
+func checkTally(r *receipt.Result) string {
+	counts := map[receipt.Outcome]int{}
 	for _, c := range r.Checks {
 		counts[c.Outcome]++
 	}
 	var parts []string
-	for _, o := range []gate.Outcome{gate.CheckPassed, gate.CheckBroke, gate.CheckFlaky, gate.CheckSkipped, gate.CheckNotRun} {
+	for _, o := range []receipt.Outcome{receipt.CheckPassed, receipt.CheckFailed, receipt.CheckFlaky, receipt.CheckSkipped, receipt.CheckNotRun} {
 		if counts[o] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[o], outcomeWord(o)))
 		}
@@ -194,7 +195,7 @@ func overall(runs []Run) gate.Verdict {
 type fact struct{ Label, Value string }
 
 // facts are the few lines that every report opens with.
-func facts(r *gate.Result) []fact {
+func facts(r *receipt.Result) []fact {
 	all := []fact{{"commit", shortSHA(r.Inputs.SHA)}, {"host", hostWords(r.Host)}, {"checks", checkTally(r)}}
 	if r.Patch != nil {
 		all = append(all, fact{"patch", patchWords(r.Patch)})
@@ -213,7 +214,7 @@ func facts(r *gate.Result) []fact {
 	return slices.DeleteFunc(all, func(f fact) bool { return f.Value == "" })
 }
 
-func hostWords(h gate.HostFacts) string {
+func hostWords(h receipt.HostFacts) string {
 	words := strings.Join(strings.Fields(strings.Join([]string{h.Provider, h.Type, h.Location, h.Image}, " ")), " ")
 	if h.Isolation != "" {
 		words += " (" + string(h.Isolation) + ")"
@@ -231,7 +232,7 @@ func patchWords(p *gate.PatchSummary) string {
 	return fmt.Sprintf("%s, +%d -%d", count(len(p.Paths), "file"), p.LinesAdded, p.LinesDeleted)
 }
 
-func teardownWord(r *gate.Result) string {
+func teardownWord(r *receipt.Result) string {
 	if r.Teardown.Confirmed {
 		return "confirmed"
 	}
@@ -239,14 +240,14 @@ func teardownWord(r *gate.Result) string {
 }
 
 // leftovers lists what may remain of a run, each with its cure.
-func leftovers(r *gate.Result) []gate.Left {
+func leftovers(r *receipt.Result) []receipt.Left {
 	if !r.Teardown.Confirmed && len(r.Teardown.Left) == 0 {
-		return []gate.Left{{What: "whatever run " + r.Run + " made, unless that has been destroyed since", Remove: "gatekeeper destroy " + r.Run}}
+		return []receipt.Left{{What: "whatever run " + r.Run + " made, unless that has been destroyed since", Remove: "gatekeeper destroy " + r.Run}}
 	}
 	return r.Teardown.Left
 }
 
-func leftName(l gate.Left) string {
+func leftName(l receipt.Left) string {
 	if l.ID == "" {
 		return l.What
 	}

@@ -16,6 +16,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -66,11 +67,11 @@ func newCloud(dir string) *cloud {
 func (c *cloud) open(string) (provider.Provider, error) { return c, nil }
 func (c *cloud) Account() provider.Account              { return c.account }
 
-func (c *cloud) Check(context.Context, gate.Host) (gate.HostFacts, error) {
+func (c *cloud) Check(context.Context, gate.Host) (receipt.HostFacts, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.checks++
-	return gate.HostFacts{}, nil
+	return receipt.HostFacts{}, nil
 }
 
 func (c *cloud) Create(ctx context.Context, req provider.Request) (provider.Host, error) {
@@ -124,30 +125,30 @@ func (c *cloud) List(context.Context) ([]provider.Resource, error) {
 	return all, nil
 }
 
-func (c *cloud) Destroy(ctx context.Context, claim provider.Claim) gate.Teardown {
+func (c *cloud) Destroy(ctx context.Context, claim provider.Claim) receipt.Teardown {
 	c.mu.Lock()
 	c.destroyed = append(c.destroyed, claim)
 	c.mu.Unlock()
 	return c.Delete(ctx, []provider.Resource{{ID: "id-" + claim.Name, Name: claim.Name}})
 }
 
-func (c *cloud) Delete(ctx context.Context, resources []provider.Resource) gate.Teardown {
+func (c *cloud) Delete(ctx context.Context, resources []provider.Resource) receipt.Teardown {
 	if _, err := os.Stat(filepath.Join(c.dir, "down")); err == nil || ctx.Err() != nil {
-		return gate.Teardown{
-			Actions: []gate.Action{{What: "delete server", Detail: "503"}},
-			Left:    []gate.Left{{What: "server " + resources[0].Name, ID: resources[0].ID}},
+		return receipt.Teardown{
+			Actions: []receipt.Action{{What: "delete server", Detail: "503"}},
+			Left:    []receipt.Left{{What: "server " + resources[0].Name, ID: resources[0].ID}},
 		}
 	}
 	for _, r := range resources {
 		_ = os.Remove(filepath.Join(c.dir, r.Name+".server"))
 	}
-	return gate.Teardown{Confirmed: true}
+	return receipt.Teardown{Confirmed: true}
 }
 
 // silentHost never becomes ready.
 type silentHost struct{}
 
-func (silentHost) Facts() gate.HostFacts { return gate.HostFacts{} }
+func (silentHost) Facts() receipt.HostFacts { return receipt.HostFacts{} }
 
 func (silentHost) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	<-ctx.Done()

@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 // Survey is what one cloud or engine holds of gatekeeper's, of any run.
@@ -47,9 +48,9 @@ func (k *Keeper) Survey(ctx context.Context, name string) (Survey, error) {
 }
 
 // Collect deletes what has expired.
-func (s Survey) Collect(ctx context.Context) gate.Teardown {
+func (s Survey) Collect(ctx context.Context) receipt.Teardown {
 	if len(s.Expired) == 0 {
-		return gate.Teardown{Confirmed: true}
+		return receipt.Teardown{Confirmed: true}
 	}
 	// A long backlog is paced by the cloud's rate limit: about a call a second.
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout+time.Duration(len(s.Expired))*time.Second)
@@ -90,7 +91,7 @@ func (k *Keeper) sweep(ctx context.Context, name string, progress func(string)) 
 	defer cancel()
 	s, err := k.Survey(tidy, name)
 	if err != nil && ctx.Err() == nil {
-		k.cfg.Warn(gate.Reasonf(codeLeftover, "%v", err))
+		k.cfg.Warn(gate.Reasonf(gate.Leftover, "%v", err))
 	}
 	if len(s.Expired) == 0 {
 		return
@@ -98,11 +99,11 @@ func (k *Keeper) sweep(ctx context.Context, name string, progress func(string)) 
 	progress("deleting what earlier runs left")
 	t := s.Collect(tidy)
 	if !t.Confirmed {
-		k.cfg.Warn(gate.Reasonf(codeLeftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
+		k.cfg.Warn(gate.Reasonf(gate.Leftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
 			WithHint("run: %s", gcCommand(name)))
 		return
 	}
 	for _, r := range s.Expired {
-		k.cfg.Warn(gate.Reasonf(codeCleaned, "deleted the expired %s %s, which an earlier run left in %s", r.Kind, r.Name, name))
+		k.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "deleted the expired %s %s, which an earlier run left in %s", r.Kind, r.Name, name))
 	}
 }

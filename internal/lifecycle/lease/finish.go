@@ -13,6 +13,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 const (
@@ -22,16 +23,10 @@ const (
 	maxDestroys = 64
 )
 
-// Warnings about what other runs left.
-const (
-	codeCleaned  gate.Code = "leftover_removed"
-	codeLeftover gate.Code = "leftover"
-)
-
 // Outcome is what became of one host in the journal.
 type Outcome struct {
 	Run, Name string
-	gate.Teardown
+	receipt.Teardown
 	Hint string // what must change before another try can succeed
 }
 
@@ -85,13 +80,13 @@ func (k *Keeper) FinishOld(ctx context.Context) {
 	defer cancel()
 	d, err := k.Destroy(ctx, "")
 	if err != nil {
-		k.cfg.Warn(gate.ReasonOf(err, codeLeftover))
+		k.cfg.Warn(gate.ReasonOf(err, gate.Leftover))
 	}
 	for _, o := range d.Hosts {
 		if o.Confirmed {
-			k.cfg.Warn(gate.Reasonf(codeCleaned, "host %s, which an earlier run left, is now gone", o.Name))
+			k.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "host %s, which an earlier run left, is now gone", o.Name))
 		} else {
-			k.cfg.Warn(gate.Reasonf(codeLeftover, "host %s of an earlier run may still exist: %s", o.Name, Why(o.Teardown)).
+			k.cfg.Warn(gate.Reasonf(gate.Leftover, "host %s of an earlier run may still exist: %s", o.Name, Why(o.Teardown)).
 				WithHint("run: %s", destroyCommand(o.Run)))
 		}
 	}
@@ -135,7 +130,7 @@ func (k *Keeper) finish(ctx context.Context, due []journal, live bool) []Outcome
 func (k *Keeper) finishEntry(ctx context.Context, j journal, name string) Outcome {
 	e, err := j.read(name)
 	if errors.Is(err, fs.ErrNotExist) { // another process has just settled it
-		return Outcome{Run: j.run(), Name: name, Teardown: gate.Teardown{Confirmed: true}}
+		return Outcome{Run: j.run(), Name: name, Teardown: receipt.Teardown{Confirmed: true}}
 	}
 	giveUp := fmt.Sprintf("once the host has expired, %q deletes it; then remove %s", gcCommand(e.Provider), j.path(name+entrySuffix))
 	if err != nil {
@@ -187,9 +182,9 @@ func unreadable(j journal, err error) Outcome {
 
 // unsettled is the outcome of a host that could not even be looked for.
 func unsettled(j journal, name, what string, err error, made ...provider.Resource) Outcome {
-	t := gate.Teardown{Actions: []gate.Action{{What: what, Detail: err.Error()}}}
+	t := receipt.Teardown{Actions: []receipt.Action{{What: what, Detail: err.Error()}}}
 	for _, r := range made {
-		t.Left = append(t.Left, gate.Left{What: r.Kind + " " + r.Name, ID: r.ID})
+		t.Left = append(t.Left, receipt.Left{What: r.Kind + " " + r.Name, ID: r.ID})
 	}
 	return Outcome{
 		Run: j.run(), Name: name, Hint: gate.ReasonOf(err, gate.BadHost).Hint,
@@ -198,7 +193,7 @@ func unsettled(j journal, name, what string, err error, made ...provider.Resourc
 }
 
 // Why says in one line what kept a teardown from being confirmed.
-func Why(t gate.Teardown) string {
+func Why(t receipt.Teardown) string {
 	var failed []string
 	for _, a := range t.Actions {
 		if !a.OK {

@@ -71,7 +71,7 @@ func TestTheNextRunFinishesOneWhoseReaperDiedToo(t *testing.T) {
 	comeBack()
 	next.FinishOld(t.Context())
 	w.wantServers()
-	if len(w.warnings) != 2 || w.warnings[0].Hint != "run: gatekeeper destroy "+thisRun || w.warnings[1].Code != codeCleaned || !w.journalIsEmpty() {
+	if len(w.warnings) != 2 || w.warnings[0].Hint != "run: gatekeeper destroy "+thisRun || w.warnings[1].Code != gate.LeftoverRemoved || !w.journalIsEmpty() {
 		t.Errorf("warnings %+v; entries %v", w.warnings, w.entries())
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/memo"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 // Home returns the folder that holds gatekeeper's state.
@@ -43,7 +44,7 @@ type Keeper struct {
 	cfg       Config
 	hosts     atomic.Int64 // names given out
 	providers memo.Map[string, provider.Provider]
-	checks    memo.Map[string, gate.HostFacts]
+	checks    memo.Map[string, receipt.HostFacts]
 	queues    memo.Map[string, *queue]
 
 	mu     sync.Mutex
@@ -62,11 +63,11 @@ func NewKeeper(cfg Config) *Keeper {
 
 // Check verifies all that can be known of a host without creating it. The
 // provider is asked once per declared host.
-func (k *Keeper) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
-	return k.checks.Get(ctx, host.Ref(), func() (gate.HostFacts, error) {
+func (k *Keeper) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
+	return k.checks.Get(ctx, host.Ref(), func() (receipt.HostFacts, error) {
 		p, err := k.open(host.Provider)
 		if err != nil {
-			return gate.HostFacts{}, err
+			return receipt.HostFacts{}, err
 		}
 		return p.Check(ctx, host)
 	})

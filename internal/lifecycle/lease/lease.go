@@ -9,6 +9,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 // teardownTimeout is how long one process keeps trying to destroy one host.
@@ -24,7 +25,7 @@ type Lease struct {
 	undo     *undo  // nil while there is nothing to destroy
 	queue    *queue // set while the lease holds a place in it
 	release  sync.Once
-	teardown gate.Teardown
+	teardown receipt.Teardown
 }
 
 // Acquire creates a host. The lease is never nil, and must be released even
@@ -125,7 +126,7 @@ func (l *Lease) create(ctx context.Context, p provider.Provider, req provider.Re
 
 // Release destroys the host, on a clock of its own. What it cannot confirm
 // stays in the journal. Every call returns the outcome of the first.
-func (l *Lease) Release() gate.Teardown {
+func (l *Lease) Release() receipt.Teardown {
 	l.release.Do(func() {
 		if l.queue != nil {
 			defer l.queue.leave()
@@ -168,7 +169,7 @@ func (u *undo) note(notes provider.Notes) error {
 	return err
 }
 
-func (u *undo) run(ctx context.Context) gate.Teardown {
+func (u *undo) run(ctx context.Context) receipt.Teardown {
 	u.mu.Lock()
 	e := u.entry
 	u.mu.Unlock()
@@ -179,7 +180,7 @@ func (u *undo) run(ctx context.Context) gate.Teardown {
 	return teardown
 }
 
-func destroy(ctx context.Context, p provider.Disposable, claim provider.Claim) gate.Teardown {
+func destroy(ctx context.Context, p provider.Disposable, claim provider.Claim) receipt.Teardown {
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 	defer cancel()
 	return named(p.Destroy(ctx, claim), "host "+claim.Name, destroyCommand(claim.Run))
@@ -188,10 +189,10 @@ func destroy(ctx context.Context, p provider.Disposable, claim provider.Claim) g
 func destroyCommand(run string) string { return "gatekeeper destroy " + run }
 
 // named makes a teardown that is not confirmed say what is left and what removes it.
-func named(t gate.Teardown, what, remove string) gate.Teardown {
+func named(t receipt.Teardown, what, remove string) receipt.Teardown {
 	t.Confirmed = t.Confirmed && len(t.Left) == 0
 	if !t.Confirmed && len(t.Left) == 0 {
-		t.Left = []gate.Left{{What: what}}
+		t.Left = []receipt.Left{{What: what}}
 	}
 	for i := range t.Left {
 		t.Left[i].Remove = remove

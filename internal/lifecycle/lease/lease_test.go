@@ -14,6 +14,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
 
@@ -126,7 +127,7 @@ func TestWhatIsNotConfirmedIsNamedKeptAndRetried(t *testing.T) {
 	l := w.acquire(k)
 	comeBack := w.goDown()
 	td := l.Release()
-	if want := (gate.Left{What: "server " + l.Name, ID: "id-" + l.Name, Remove: "gatekeeper destroy " + thisRun}); td.Confirmed || td.Left[0] != want {
+	if want := (receipt.Left{What: "server " + l.Name, ID: "id-" + l.Name, Remove: "gatekeeper destroy " + thisRun}); td.Confirmed || td.Left[0] != want {
 		t.Errorf("Release = %+v", td)
 	}
 	k.Close()
@@ -148,7 +149,7 @@ func TestTheSweepTakesOnlyWhatHasExpired(t *testing.T) {
 	w.add(provider.Resource{Name: "unexpired", Run: "other", Expires: future})
 	w.acquire(w.keeper(thisRun)).Release()
 	w.wantServers("no-date", "no-run", "unexpired")
-	if len(w.warnings) != 1 || w.warnings[0].Code != codeCleaned {
+	if len(w.warnings) != 1 || w.warnings[0].Code != gate.LeftoverRemoved {
 		t.Errorf("warnings: %v", w.warnings)
 	}
 }

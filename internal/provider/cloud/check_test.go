@@ -12,6 +12,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 	standin "gatekeeper/internal/testkit/cloud"
 )
 
@@ -78,9 +79,9 @@ func TestTheTokenGoesNowhereElse(t *testing.T) {
 func TestCheckPricesAndAsksOnce(t *testing.T) {
 	onBoth(t, standin.Options{}, func(t *testing.T, f *fixture) {
 		// For 90 minutes. Hetzner bills two hours, of the dearer fallback and its address.
-		want := gate.Price{Currency: "EUR", Hourly: 0.0096, AtMost: 0.0288}
+		want := receipt.Price{Currency: "EUR", Hourly: 0.0096, AtMost: 0.0288}
 		if f.host.Types = []string{"cx22", "cx23", "cx33"}; f.api.Name == gate.DigitalOcean {
-			f.host.Types, want = []string{"s-1vcpu-1gb", "s-1vcpu-2gb", "s-2vcpu-4gb"}, gate.Price{Currency: "USD", Hourly: 0.01786, AtMost: 0.053565}
+			f.host.Types, want = []string{"s-1vcpu-1gb", "s-1vcpu-2gb", "s-2vcpu-4gb"}, receipt.Price{Currency: "USD", Hourly: 0.01786, AtMost: 0.053565}
 		}
 		facts, err := f.Check(t.Context(), f.host)
 		if err != nil || *facts.Price != want || facts.Type != f.host.Types[1] || facts.Location != f.host.Locations[0] || facts.Arch != "amd64" {

@@ -14,6 +14,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 // The kinds of resource.
@@ -48,7 +49,7 @@ type Offer struct {
 	Type, Location string
 	Arch           string // as GOARCH
 	ImageID        int64
-	Price          gate.Price
+	Price          receipt.Price
 }
 
 // Order is all that a create call may need. Its ids are set as they come to exist.
@@ -105,10 +106,10 @@ func (p *Provider) Account() provider.Account { return p.client.account() }
 
 // Check implements [provider.Provider]. It describes the first choice, with the
 // most that any fallback may cost.
-func (p *Provider) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
+func (p *Provider) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
 	offers, err := p.offers(ctx, host)
 	if err != nil {
-		return gate.HostFacts{}, err
+		return receipt.HostFacts{}, err
 	}
 	facts := p.facts(host, offers[0])
 	found := map[string]bool{}
@@ -118,7 +119,7 @@ func (p *Provider) Check(ctx context.Context, host gate.Host) (gate.HostFacts, e
 			continue
 		}
 		if _, err := p.options.Runner(ctx, offer.Arch); err != nil {
-			return gate.HostFacts{}, fmt.Errorf("%s is an %s server: %w", offer.Type, offer.Arch, err)
+			return receipt.HostFacts{}, fmt.Errorf("%s is an %s server: %w", offer.Type, offer.Arch, err)
 		}
 		found[offer.Arch] = true
 	}
@@ -133,8 +134,8 @@ func (p *Provider) offers(ctx context.Context, host gate.Host) ([]Offer, error) 
 	return offers, p.explain("check host "+host.Ref(), err)
 }
 
-func (p *Provider) facts(host gate.Host, offer Offer) gate.HostFacts {
-	return gate.HostFacts{
+func (p *Provider) facts(host gate.Host, offer Offer) receipt.HostFacts {
+	return receipt.HostFacts{
 		Provider: p.vendor.Name, Isolation: gate.VM, Shared: host.Shared, Image: host.Image,
 		Arch: offer.Arch, Type: offer.Type, Location: offer.Location, Price: &offer.Price,
 	}
@@ -182,6 +183,6 @@ func NothingOffered(host gate.Host, offered []string) error {
 }
 
 // Price rounds amounts to millionths, which rids them of binary fractions.
-func Price(currency string, hourly, atMost float64) gate.Price {
-	return gate.Price{Currency: currency, Hourly: math.Round(hourly*1e6) / 1e6, AtMost: math.Round(atMost*1e6) / 1e6}
+func Price(currency string, hourly, atMost float64) receipt.Price {
+	return receipt.Price{Currency: currency, Hourly: math.Round(hourly*1e6) / 1e6, AtMost: math.Round(atMost*1e6) / 1e6}
 }

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 // target is a resource to delete.
@@ -42,7 +42,7 @@ type teardown struct {
 }
 
 // Destroy implements [provider.Disposable].
-func (p *Provider) Destroy(ctx context.Context, claim provider.Claim) gate.Teardown {
+func (p *Provider) Destroy(ctx context.Context, claim provider.Claim) receipt.Teardown {
 	tags := p.vendor.Tags(claim)
 	t := &teardown{Provider: p, name: claim.Name, search: []string{Server}, owns: func(r provider.Resource) bool {
 		return belongs(r, claim) || slices.ContainsFunc(tags, func(tag provider.Resource) bool { return same(tag, r) })
@@ -70,7 +70,7 @@ func (p *Provider) Destroy(ctx context.Context, claim provider.Claim) gate.Teard
 }
 
 // Delete implements [provider.Disposable].
-func (p *Provider) Delete(ctx context.Context, resources []provider.Resource) gate.Teardown {
+func (p *Provider) Delete(ctx context.Context, resources []provider.Resource) receipt.Teardown {
 	t := &teardown{Provider: p, search: []string{Server}}
 	t.owns = func(r provider.Resource) bool { return t.find(r) != nil }
 	for _, r := range resources {
@@ -83,7 +83,7 @@ func (p *Provider) Delete(ctx context.Context, resources []provider.Resource) ga
 	return t.run(ctx)
 }
 
-func (t *teardown) run(ctx context.Context) gate.Teardown {
+func (t *teardown) run(ctx context.Context) receipt.Teardown {
 	ctx = withPriority(ctx, prompt)
 	var backoff Backoff
 	for {
@@ -209,20 +209,20 @@ func (t *teardown) lastErr() error {
 	return errors.Join(errs...)
 }
 
-func (t *teardown) report() gate.Teardown {
-	var out gate.Teardown
+func (t *teardown) report() receipt.Teardown {
+	var out receipt.Teardown
 	slices.SortStableFunc(t.targets, func(a, b *target) int { return cmp.Compare(rank(a.Kind), rank(b.Kind)) })
 	for _, r := range t.targets {
 		if r.gone && !r.tried {
 			continue
 		}
-		action := gate.Action{What: "delete " + r.Kind, OK: r.gone, Detail: r.Name}
+		action := receipt.Action{What: "delete " + r.Kind, OK: r.gone, Detail: r.Name}
 		if !r.gone {
 			action.Detail += ": " + cmp.Or(r.err, errors.New("kept until its server is gone")).Error()
 			if r.Kind == Server && r.hopeless() {
 				action.Detail += " (it takes a token that may delete, and no protection on the server)"
 			}
-			out.Left = append(out.Left, gate.Left{What: describe(r.Resource), ID: r.ID})
+			out.Left = append(out.Left, receipt.Left{What: describe(r.Resource), ID: r.ID})
 		}
 		out.Actions = append(out.Actions, action)
 	}
@@ -231,7 +231,7 @@ func (t *teardown) report() gate.Teardown {
 		if t.missing != nil {
 			kind = cmp.Or(t.missing.Kind, Server)
 		}
-		out.Actions = append(out.Actions, gate.Action{What: "look for " + kind + "s", Detail: cmp.Or(t.listErr, why).Error()})
+		out.Actions = append(out.Actions, receipt.Action{What: "look for " + kind + "s", Detail: cmp.Or(t.listErr, why).Error()})
 		if t.missing != nil || !t.any(func(r *target) bool { return r.Kind == Server }) {
 			out.Left = append(out.Left, t.unverified(kind)...)
 		}
@@ -241,14 +241,14 @@ func (t *teardown) report() gate.Teardown {
 }
 
 // unverified names what no listing has shown to be absent.
-func (t *teardown) unverified(kind string) (left []gate.Left) {
+func (t *teardown) unverified(kind string) (left []receipt.Left) {
 	for _, r := range t.targets {
 		if r.Kind == Server && t.missing == nil {
-			left = append(left, gate.Left{What: describe(r.Resource), ID: r.ID})
+			left = append(left, receipt.Left{What: describe(r.Resource), ID: r.ID})
 		}
 	}
 	if len(left) == 0 && t.name != "" {
-		left = append(left, gate.Left{What: kind + " " + t.name})
+		left = append(left, receipt.Left{What: kind + " " + t.name})
 	}
 	return left
 }

@@ -10,6 +10,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/cloud"
+	"gatekeeper/internal/receipt"
 	standin "gatekeeper/internal/testkit/cloud"
 )
 
@@ -28,7 +29,7 @@ func TestAnUnansweredOrderIsNotConfirmedEarly(t *testing.T) {
 		f.SetSettleTime(time.Hour)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if teardown := f.Destroy(ctx, claim); teardown.Confirmed || !slices.Contains(teardown.Left, gate.Left{What: "server " + claim.Name}) {
+		if teardown := f.Destroy(ctx, claim); teardown.Confirmed || !slices.Contains(teardown.Left, receipt.Left{What: "server " + claim.Name}) {
 			t.Errorf("%+v", teardown)
 		}
 		f.SetSettleTime(time.Second)
@@ -71,10 +72,10 @@ func TestAnotherProcessesDeletionIsAwaited(t *testing.T) {
 func TestWhatIsLeftIsNamed(t *testing.T) {
 	onBoth(t, standin.Options{}, func(t *testing.T, f *fixture) {
 		claim, _ := f.mustCreate()
-		check := func(teardown gate.Teardown, why string) {
+		check := func(teardown receipt.Teardown, why string) {
 			t.Helper()
 			for _, item := range f.api.Ledger() {
-				if item.Kind != standin.PrimaryIP && !slices.Contains(teardown.Left, gate.Left{What: item.Kind + " " + item.Name, ID: item.ID}) {
+				if item.Kind != standin.PrimaryIP && !slices.Contains(teardown.Left, receipt.Left{What: item.Kind + " " + item.Name, ID: item.ID}) {
 					t.Errorf("%v is not named in %+v", item, teardown)
 				}
 			}

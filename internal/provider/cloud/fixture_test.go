@@ -17,6 +17,7 @@ import (
 	"gatekeeper/internal/provider/cloud"
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/hetzner"
+	"gatekeeper/internal/receipt"
 	standin "gatekeeper/internal/testkit/cloud"
 )
 
@@ -67,19 +68,19 @@ func onBoth(t *testing.T, options standin.Options, test func(*testing.T, *fixtur
 }
 
 // create returns the claim as a journal would hold it afterwards.
-func (f *fixture) create(ctx context.Context) (provider.Claim, gate.HostFacts, error) {
+func (f *fixture) create(ctx context.Context) (provider.Claim, receipt.HostFacts, error) {
 	claim := provider.Claim{Run: "r1", Name: fmt.Sprintf("gatekeeper-r1-%d", f.hosts.Add(1)), Expires: time.Now().Add(time.Hour).Truncate(time.Second)}
 	host, err := f.Create(ctx, provider.Request{
 		Claim: claim, Host: f.host, Progress: func(string) {},
 		Note: func(notes provider.Notes) error { claim.Notes = notes; return nil },
 	})
 	if err != nil {
-		return claim, gate.HostFacts{}, err
+		return claim, receipt.HostFacts{}, err
 	}
 	return claim, host.Facts(), nil
 }
 
-func (f *fixture) mustCreate() (provider.Claim, gate.HostFacts) {
+func (f *fixture) mustCreate() (provider.Claim, receipt.HostFacts) {
 	f.t.Helper()
 	claim, facts, err := f.create(f.context())
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -17,10 +17,10 @@ import (
 type host struct {
 	api   *client.Client
 	id    string
-	facts gate.HostFacts
+	facts receipt.HostFacts
 }
 
-func (h *host) Facts() gate.HostFacts { return h.facts }
+func (h *host) Facts() receipt.HostFacts { return h.facts }
 
 func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	// ContainerAttach cannot ask for no detach keys, and podman looks for its

@@ -16,6 +16,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 const (
@@ -53,7 +54,7 @@ func (e *engine) Create(ctx context.Context, req provider.Request) (provider.Hos
 	if err := e.copyRunner(ctx, id, runner); err != nil {
 		return nil, fmt.Errorf("copy the runner into container %s: %w", req.Name, err)
 	}
-	return &host{api: e.api, id: id, facts: gate.HostFacts{
+	return &host{api: e.api, id: id, facts: receipt.HostFacts{
 		Provider: gate.Docker, Isolation: gate.Container, Name: req.Name, ID: shortID(id),
 		Arch: img.arch, Image: req.Host.Image, ImageDigest: img.digest, Shared: req.Host.Shared,
 	}}, nil

@@ -12,8 +12,8 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/client"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 const (
@@ -48,10 +48,10 @@ func (e *engine) List(ctx context.Context) ([]provider.Resource, error) {
 	return marked, nil
 }
 
-func (e *engine) Destroy(ctx context.Context, claim provider.Claim) gate.Teardown {
+func (e *engine) Destroy(ctx context.Context, claim provider.Claim) receipt.Teardown {
 	notes := claim.Notes
 	if notes.InFlight.IsZero() && len(notes.Made) == 0 {
-		return gate.Teardown{Confirmed: true} // no create was sent, or it was refused
+		return receipt.Teardown{Confirmed: true} // no create was sent, or it was refused
 	}
 	left := notes.Made
 	if len(left) == 0 {
@@ -61,7 +61,7 @@ func (e *engine) Destroy(ctx context.Context, claim provider.Claim) gate.Teardow
 	return e.remove(ctx, left, ours, notes.InFlight.Add(lateCreate))
 }
 
-func (e *engine) Delete(ctx context.Context, resources []provider.Resource) gate.Teardown {
+func (e *engine) Delete(ctx context.Context, resources []provider.Resource) receipt.Teardown {
 	listed := func(r provider.Resource) bool {
 		return slices.ContainsFunc(resources, func(o provider.Resource) bool { return o.ID == r.ID })
 	}
@@ -71,7 +71,7 @@ func (e *engine) Delete(ctx context.Context, resources []provider.Resource) gate
 // remove removes the marked containers that are wanted, until a listing shows
 // none. Before mayAppear that proves nothing, unless one was seen: a name is
 // unique. left is what to report should no listing succeed.
-func (e *engine) remove(ctx context.Context, left []provider.Resource, wanted func(provider.Resource) bool, mayAppear time.Time) gate.Teardown {
+func (e *engine) remove(ctx context.Context, left []provider.Resource, wanted func(provider.Resource) bool, mayAppear time.Time) receipt.Teardown {
 	const action = "remove container"
 	var why error
 	for failures, pause := 0, 50*time.Millisecond; failures < maxFailures && ctx.Err() == nil; {
@@ -87,7 +87,7 @@ func (e *engine) remove(ctx context.Context, left []provider.Resource, wanted fu
 		case asked.Before(mayAppear):
 			why = errors.New("its create call got no answer, so it may yet appear")
 		default:
-			return gate.Teardown{Confirmed: true, Actions: []gate.Action{{What: action, OK: true, Detail: names(left)}}}
+			return receipt.Teardown{Confirmed: true, Actions: []receipt.Action{{What: action, OK: true, Detail: names(left)}}}
 		}
 		if err != nil {
 			why = err
@@ -102,9 +102,9 @@ func (e *engine) remove(ctx context.Context, left []provider.Resource, wanted fu
 	if why == nil {
 		why = ctx.Err()
 	}
-	t := gate.Teardown{Actions: []gate.Action{{What: action, Detail: why.Error()}}}
+	t := receipt.Teardown{Actions: []receipt.Action{{What: action, Detail: why.Error()}}}
 	for _, r := range left {
-		t.Left = append(t.Left, gate.Left{What: r.Kind + " " + r.Name, ID: r.ID})
+		t.Left = append(t.Left, receipt.Left{What: r.Kind + " " + r.Name, ID: r.ID})
 	}
 	return t
 }

@@ -10,6 +10,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 // answerTimeout bounds a call that a healthy engine answers at once.
@@ -36,8 +37,8 @@ func Open(opts provider.Options) (provider.Provider, error) {
 
 func (e *engine) Account() provider.Account { return provider.Account{Endpoint: e.api.DaemonHost()} }
 
-func (e *engine) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
-	facts := gate.HostFacts{Provider: gate.Docker, Isolation: gate.Container, Image: host.Image, Shared: host.Shared}
+func (e *engine) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
+	facts := receipt.HostFacts{Provider: gate.Docker, Isolation: gate.Container, Image: host.Image, Shared: host.Shared}
 	if err := checkReference(host.Image); err != nil {
 		return facts, err
 	}

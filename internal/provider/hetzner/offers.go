@@ -15,6 +15,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider/cloud"
+	"gatekeeper/internal/receipt"
 )
 
 type catalog struct {
@@ -130,10 +131,10 @@ func (a *api) image(ctx context.Context, key imageKey) (*hcloud.Image, error) {
 }
 
 // price adds the server's IPv4 address, which is billed apart. Each started hour counts.
-func (c catalog) price(serverType *hcloud.ServerType, location string, lifetime time.Duration) (gate.Price, error) {
+func (c catalog) price(serverType *hcloud.ServerType, location string, lifetime time.Duration) (receipt.Price, error) {
 	i := slices.IndexFunc(serverType.Pricings, func(p hcloud.ServerTypeLocationPricing) bool { return p.Location.Name == location })
 	if i < 0 {
-		return gate.Price{}, gate.Reasonf(gate.BadHost, "hetzner names no price for %s in %s", serverType.Name, location)
+		return receipt.Price{}, gate.Reasonf(gate.BadHost, "hetzner names no price for %s in %s", serverType.Name, location)
 	}
 	amounts := []string{serverType.Pricings[i].Hourly.Net}
 	for _, ip := range c.pricing.PrimaryIPs {
@@ -147,7 +148,7 @@ func (c catalog) price(serverType *hcloud.ServerType, location string, lifetime 
 	for _, text := range amounts {
 		amount, err := strconv.ParseFloat(text, 64)
 		if err != nil {
-			return gate.Price{}, gate.Reasonf(gate.BadHost, "hetzner's price for %s in %s is not a number: %q", serverType.Name, location, text)
+			return receipt.Price{}, gate.Reasonf(gate.BadHost, "hetzner's price for %s in %s is not a number: %q", serverType.Name, location, text)
 		}
 		hourly += amount
 	}

@@ -16,6 +16,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 )
 
 type machine struct{ sudo bool }
@@ -25,7 +26,7 @@ func Open(opts provider.Options) (provider.Provider, error) {
 	return machine{sudo: opts.Sudo && os.Geteuid() != 0}, nil
 }
 
-func (m machine) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
+func (m machine) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
 	if runtime.GOOS != "linux" {
 		return m.Facts(), gate.Reasonf(gate.BadHost, "the local host needs Linux, and this is %s", runtime.GOOS).
 			WithHint(`declare another host, such as: host "docker" "default" { image = "debian:13" }`)
@@ -53,8 +54,8 @@ func executable() string {
 
 func (m machine) Create(context.Context, provider.Request) (provider.Host, error) { return m, nil }
 
-func (machine) Facts() gate.HostFacts {
-	return gate.HostFacts{Provider: gate.Local, Isolation: gate.Namespaces, Arch: runtime.GOARCH}
+func (machine) Facts() receipt.HostFacts {
+	return receipt.HostFacts{Provider: gate.Local, Isolation: gate.Namespaces, Arch: runtime.GOARCH}
 }
 
 func (m machine) Connect(context.Context) (io.ReadWriteCloser, error) {

@@ -16,6 +16,7 @@ import (
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/provider/sshconn"
+	"gatekeeper/internal/receipt"
 )
 
 const (
@@ -39,10 +40,10 @@ func Open(opts provider.Options) (provider.Provider, error) {
 }
 
 // Check reads the SSH configuration, the keys and the known hosts. It does not connect.
-func (p *Provider) Check(ctx context.Context, host gate.Host) (gate.HostFacts, error) {
+func (p *Provider) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
 	r, err := p.routeTo(ctx, host)
 	if err != nil {
-		return gate.HostFacts{}, err
+		return receipt.HostFacts{}, err
 	}
 	return r.facts(), nil
 }
@@ -64,8 +65,8 @@ type route struct {
 	via   *route // the jump before it
 }
 
-func (r *route) facts() gate.HostFacts {
-	return gate.HostFacts{Provider: gate.SSH, Isolation: gate.Namespaces, Address: r.hostname}
+func (r *route) facts() receipt.HostFacts {
+	return receipt.HostFacts{Provider: gate.SSH, Isolation: gate.Namespaces, Address: r.hostname}
 }
 
 func (p *Provider) routeTo(ctx context.Context, host gate.Host) (r *route, err error) {
@@ -173,12 +174,12 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 type host struct {
 	provider *Provider
 	route    *route
-	facts    gate.HostFacts
+	facts    receipt.HostFacts
 	progress func(string)
 }
 
 // Facts holds the architecture once Connect has returned.
-func (h *host) Facts() gate.HostFacts { return h.facts }
+func (h *host) Facts() receipt.HostFacts { return h.facts }
 
 func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err := h.provider.logins.Acquire(ctx, 1); err != nil {

@@ -17,6 +17,7 @@ import (
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/provider/sshconn"
+	"gatekeeper/internal/receipt"
 )
 
 // The pause between attempts to log in grows from the first to the last.
@@ -27,7 +28,7 @@ const (
 
 // Host returns the server at facts.Address that was given id's user data.
 // facts.Arch is amd64 if it is not set.
-func (id *Identity) Host(facts gate.HostFacts, opts provider.Options, progress func(string)) provider.Host {
+func (id *Identity) Host(facts receipt.HostFacts, opts provider.Options, progress func(string)) provider.Host {
 	if progress == nil {
 		progress = func(string) {}
 	}
@@ -36,12 +37,12 @@ func (id *Identity) Host(facts gate.HostFacts, opts provider.Options, progress f
 
 type host struct {
 	id       *Identity
-	facts    gate.HostFacts
+	facts    receipt.HostFacts
 	opts     provider.Options
 	progress func(string)
 }
 
-func (h *host) Facts() gate.HostFacts { return h.facts }
+func (h *host) Facts() receipt.HostFacts { return h.facts }
 
 // Connect tries until ctx ends. While a server boots, its address may refuse,
 // drop a login or still answer with another's key.

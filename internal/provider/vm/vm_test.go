@@ -12,6 +12,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit/sshhost"
 )
 
@@ -48,7 +49,7 @@ func server(t *testing.T) (ip string, id *Identity) {
 func connect(ctx context.Context, ip string, id *Identity) <-chan string {
 	result := make(chan string, 1)
 	go func() {
-		stream, err := id.Host(gate.HostFacts{Address: ip}, options, nil).Connect(ctx)
+		stream, err := id.Host(receipt.HostFacts{Address: ip}, options, nil).Connect(ctx)
 		if err != nil {
 			result <- string(gate.ReasonOf(err, "").Code) + ": " + err.Error()
 			return

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // User is a non-root user with no password, key or sudo.
@@ -72,14 +73,14 @@ func (u *User) complete() error {
 
 // Delete removes the user, whose processes must be dead, and then looks it up
 // again: only its absence counts.
-func (u *User) Delete() gate.Action {
+func (u *User) Delete() receipt.Action {
 	err := run("userdel", u.Name)
 	_ = os.Remove(u.Home) // empty, and gone with the view or the host in any case
 	_, lookup := user.Lookup(u.Name)
 	if _, absent := errors.AsType[user.UnknownUserError](lookup); absent {
-		return gate.Action{What: "userdel", OK: true, Detail: u.Name + " is no longer in /etc/passwd"}
+		return receipt.Action{What: "userdel", OK: true, Detail: u.Name + " is no longer in /etc/passwd"}
 	}
-	return gate.Action{What: "userdel", Detail: errors.Join(errors.New(u.Name+" may still exist"), err, lookup).Error()}
+	return receipt.Action{What: "userdel", Detail: errors.Join(errors.New(u.Name+" may still exist"), err, lookup).Error()}
 }
 
 // As runs f with the user's rights to files, and no more. Goroutines that f

@@ -160,13 +160,12 @@ func (r *openRoom) runCheck(ctx context.Context, s *step) error {
 	data, err := r.readRegular(r.checkout, report, gate.MaxReport)
 	switch {
 	case stale != nil && !errors.Is(stale, fs.ErrNotExist):
-		s.exit.ReportProblem = fmt.Sprintf("an older one could not be deleted: %v", stale)
+		s.exit.OutputProblem = fmt.Sprintf("an older one could not be deleted: %v", stale)
 	case errors.Is(err, fs.ErrNotExist):
-		s.exit.ReportMissing = true
 	case err != nil:
-		s.exit.ReportProblem = err.Error()
+		s.exit.OutputProblem = err.Error()
 	default:
-		s.exit.Report = data
+		s.exit.Outputs = []gate.File{{Path: s.Report, Mode: gate.ModeFile, Data: data}}
 	}
 	return nil
 }

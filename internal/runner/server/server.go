@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/sysview"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/scratch"
@@ -39,7 +40,7 @@ type server struct {
 	// Every call holds working for reading; the clean-up takes it for good.
 	working  sync.RWMutex
 	stopWork context.CancelFunc
-	cleanUp  func() []gate.Action
+	cleanUp  func() []receipt.Action
 }
 
 // serve answers calls until the stream ends, falls silent, or the runner's time
@@ -166,16 +167,16 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 
 // removeAll ends every call, and with them the rooms, then deletes the users
 // and the scratch folder.
-func (s *server) removeAll() []gate.Action {
+func (s *server) removeAll() []receipt.Action {
 	s.stopWork()
 	s.working.Lock()
-	var actions []gate.Action
+	var actions []receipt.Action
 	for name := range s.users {
 		actions = append(actions, s.deleteUser(name)...)
 	}
 	if s.scratch != nil {
 		s.removing.Wait()
-		action := gate.Action{What: "remove scratch folder", OK: true, Detail: s.scratch.Path}
+		action := receipt.Action{What: "remove scratch folder", OK: true, Detail: s.scratch.Path}
 		if err := s.scratch.Remove(); err != nil {
 			action.OK, action.Detail = false, err.Error()
 		}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"sync"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/account"
 )
 
@@ -52,7 +52,7 @@ func (s *server) moveIn(ctx context.Context, name string) (_ context.Context, _ 
 }
 
 // deleteUser ends the user's rooms first: userdel refuses while a process lives.
-func (s *server) deleteUser(name string) []gate.Action {
+func (s *server) deleteUser(name string) []receipt.Action {
 	s.mu.Lock()
 	t, ok := s.users[name]
 	delete(s.users, name)
@@ -62,5 +62,5 @@ func (s *server) deleteUser(name string) []gate.Action {
 	}
 	t.evict()
 	t.rooms.Wait()
-	return []gate.Action{t.Delete()}
+	return []receipt.Action{t.Delete()}
 }

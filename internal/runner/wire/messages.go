@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 )
 
 // Protocol changes whenever a controller and a runner of different builds could
@@ -94,8 +95,9 @@ type Open struct {
 
 // Apply applies the Size bytes of patch that follow the request to a room's checkout.
 type Apply struct {
-	Room string
-	Size int64
+	Commit bool // also make HEAD a commit that holds the patch
+	Room   string
+	Size   int64
 }
 
 // Exec runs a command in a room.
@@ -107,7 +109,18 @@ type Exec struct {
 	Timeout time.Duration
 	Phase   gate.Phase // empty for gatekeeper's own commands, which change no phase
 	Hosts   []string
-	Report  string // a file that is deleted beforehand and returned afterwards
+
+	// Report is a path or a glob, from where the command starts. The files that
+	// it names are deleted beforehand, and returned afterwards as [Exit.Outputs].
+	Report string
+	// Scratch, if set, fills a new and writable [ScratchDir]. What the command
+	// leaves in its folder "out" is returned as [Exit.Outputs].
+	Scratch *Scratch
+	// Overlay is written into the checkout before the command starts. When the
+	// command has ended, those paths are put back as they were.
+	Overlay []gate.File
+	// Watch lists files of the checkout. See [Exit.Changed] and [Exit.Touched].
+	Watch []string
 
 	// For the agent:
 	Model     bool // serve the model on the room's loopback, and name it in MODEL_BASE_URL
@@ -115,6 +128,12 @@ type Exec struct {
 	SetAside  []string // names of files to take out of its sight first
 	Listeners bool     // report the ports on which it leaves processes listening
 }
+
+// ScratchDir is where a command finds its [Scratch] files.
+const ScratchDir = gate.RoomRoot + "/scratch"
+
+// Scratch holds the files that a command needs outside the checkout.
+type Scratch struct{ Files []gate.File }
 
 // File is a read-only file for a command, which finds its path in Variable.
 type File struct {
@@ -151,13 +170,13 @@ type Reply struct {
 
 	Done      bool
 	Err       *gate.Reason
-	Arch      string        // of Prepare
-	Installed Installed     // of Install
-	Exit      Exit          // of Exec and Apply
-	Changes   []gate.Change // of Collect
-	Contents  [][]byte      // of Collect: one for each change, or none
-	Ignored   []string      // of Collect: new paths that stay out of the patch, as the commit ignores them
-	Actions   []gate.Action // of DelUser and Finish
+	Arch      string           // of Prepare
+	Installed Installed        // of Install
+	Exit      Exit             // of Exec and Apply
+	Changes   []gate.Change    // of Collect
+	Contents  [][]byte         // of Collect: one for each change, or none
+	Ignored   []string         // of Collect: new paths that stay out of the patch, as the commit ignores them
+	Actions   []receipt.Action // of DelUser and Finish
 }
 
 // RoomInfo describes an open room.
@@ -165,11 +184,19 @@ type RoomInfo struct{ Dir string }
 
 // Exit is how a command ended.
 type Exit struct {
-	Code          int
-	TimedOut      bool
-	Listeners     []int
-	Unrouted      bool // it tried to leave the room without the proxy
-	Report        []byte
-	ReportMissing bool
-	ReportProblem string
+	Code      int
+	TimedOut  bool
+	Listeners []int
+	Unrouted  bool // it tried to leave the room without the proxy
+
+	Outputs       []gate.File // none when the command wrote none
+	OutputProblem string      // why they could not be read, such as their size
+
+	Changed []string // watched files whose content or mode the command changed, or that it removed
+	Touched []string // watched files that it wrote to, even if it put them back
+
+	// What else went wrong on the host while the command ran.
+	OutOfMemory bool // the kernel killed one of the room's processes for memory
+	DiskFull    bool
+	Unreachable []gate.Connection // allowed connections that failed, the first for each host and port
 }

@@ -1,6 +1,6 @@
-// Package policy judges a run: pure functions from its facts to the results of
-// rules and checks, and from those to a verdict.
-package policy
+// Package shellmatch finds banned commands in the steps of a trace. It reads
+// them as Bash would, and falls back to their words where it cannot.
+package shellmatch
 
 import (
 	"bytes"

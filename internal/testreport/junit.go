@@ -1,4 +1,4 @@
-package policy
+package testreport
 
 import (
 	"bytes"
@@ -19,39 +19,46 @@ import (
 // maxElementDepth is far more than suites are ever nested.
 const maxElementDepth = 200
 
-// report is a JUnit file.
-type report struct {
-	tests  []test
-	faulty bool // a suite counts or holds a failure or an error
+// Report is a JUnit file.
+type Report struct {
+	Tests  []Test
+	Faulty bool // a suite counts or holds a failure or an error
 }
 
-// test is a testcase element.
-type test struct {
-	suite, class, name string
-	failed, skipped    bool
-	message            string // of its failure, error or skip
+// Test is a testcase element.
+type Test struct {
+	Suite, Class, Name string
+	Failed, Skipped    bool
+	Message            string // of its failure, error or skip
+
+	File    string // from the repository's root, where it is known
+	Native  string // the framework's own id, such as a.py::Class::test
+	Seconds float64
+	// LoadFailure marks an entry that is no test: it stands for a file or a
+	// package that could not be loaded or compiled.
+	LoadFailure bool
 }
 
-// id names the test from one run to the next.
-func (t test) id() string {
-	if group := cmp.Or(t.class, t.suite); group != "" && group != t.name {
-		return group + "." + t.name
+// ID names the test from one run to the next.
+func (t Test) ID() string {
+	if group := cmp.Or(t.Class, t.Suite); group != "" && group != t.Name {
+		return group + "." + t.Name
 	}
-	return t.name
+	return t.Name
 }
 
-func (r report) failed() []string {
+func (r Report) Failed() []string {
 	var ids []string
-	for _, t := range r.tests {
-		if t.failed {
-			ids = append(ids, t.id())
+	for _, t := range r.Tests {
+		if t.Failed {
+			ids = append(ids, t.ID())
 		}
 	}
 	return ids
 }
 
-// parseReport reads a JUnit file. With an error, it returns what came before.
-func parseReport(data []byte) (report, error) {
+// ReadJUnit reads a JUnit file. With an error, it returns what came before.
+func ReadJUnit(data []byte) (Report, error) {
 	dec := xml.NewDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)))
 	dec.CharsetReader = func(label string, in io.Reader) (io.Reader, error) {
 		// A declaration that could be read is not, or no longer, in UTF-16.
@@ -69,7 +76,7 @@ func parseReport(data []byte) (report, error) {
 		suite string
 		test  int // -1 outside any
 	}
-	var r report
+	var r Report
 	open, rooted := []scope{{test: -1}}, false
 	for {
 		token, err := dec.Token()
@@ -94,30 +101,30 @@ func parseReport(data []byte) (report, error) {
 				return r, errors.New("its elements are nested too deeply")
 			case isSuite:
 				rooted, in.suite = true, inAnyRoom(attr(e, "name"))
-				r.faulty = r.faulty || positive(attr(e, "failures")) || positive(attr(e, "errors"))
+				r.Faulty = r.Faulty || positive(attr(e, "failures")) || positive(attr(e, "errors"))
 			case len(open) == 1:
 				return r, errors.New("it does not start with <testsuites> or <testsuite>")
 			case kind == "testcase":
-				in.test = len(r.tests)
-				r.tests = append(r.tests, newTest(in.suite, e))
+				in.test = len(r.Tests)
+				r.Tests = append(r.Tests, newTest(in.suite, e))
 			case in.test < 0:
-				r.faulty = r.faulty || kind == "failure" || kind == "error"
+				r.Faulty = r.Faulty || kind == "failure" || kind == "error"
 			case kind == "failure" || kind == "error":
-				r.tests[in.test].failed, r.tests[in.test].message = true, attr(e, "message")
+				r.Tests[in.test].Failed, r.Tests[in.test].Message = true, attr(e, "message")
 			case kind == "skipped":
-				r.tests[in.test].skipped, r.tests[in.test].message = true, attr(e, "message")
+				r.Tests[in.test].Skipped, r.Tests[in.test].Message = true, attr(e, "message")
 			}
 			open = append(open, in)
 		}
 	}
 }
 
-func newTest(suite string, e xml.StartElement) test {
+func newTest(suite string, e xml.StartElement) Test {
 	status := strings.ToLower(attr(e, "status")) // GoogleTest and CTest may say it only here
-	return test{
-		suite: suite, class: inAnyRoom(attr(e, "classname")), name: inAnyRoom(attr(e, "name")),
-		failed:  among("fail failed failure error", status),
-		skipped: among("notrun disabled skipped", status),
+	return Test{
+		Suite: suite, Class: inAnyRoom(attr(e, "classname")), Name: inAnyRoom(attr(e, "name")),
+		Failed:  among("fail failed failure error", status),
+		Skipped: among("notrun disabled skipped", status),
 	}
 }
 

@@ -1,4 +1,6 @@
-package gate
+package receipt
+
+import "gatekeeper/internal/gate"
 
 // Receipt returns a copy of r as it is written out: times are in UTC, and every
 // list is a list, so that no reader meets a null.
@@ -14,6 +16,13 @@ func (r Result) Receipt() *Result {
 		patch := *r.Patch
 		patch.Paths = list(patch.Paths)
 		r.Patch = &patch
+	}
+	r.Proof = list(r.Proof)
+	if r.Inputs.Variables == nil {
+		r.Inputs.Variables = map[string]gate.Variable{}
+	}
+	if r.Inputs.Files == nil {
+		r.Inputs.Files = map[string]string{}
 	}
 	if r.Files == nil {
 		r.Files = map[string]string{}
