@@ -50,14 +50,14 @@ It exits 3 when something may still exist.`,
 				return err
 			}
 			run := strings.Join(args, "")
-			keeper := lease.NewKeeper(lease.Config{Home: home, Open: openProvider(false)})
+			pool := lease.NewPool(lease.Config{Home: home, Open: openProvider(false)})
 			// A signal does not cut a teardown short.
-			done, err := keeper.Destroy(context.WithoutCancel(cmd.Context()), run)
+			done, err := pool.Destroy(context.WithoutCancel(cmd.Context()), run)
 			if err != nil {
 				return err
 			}
 			if run != "" && len(done.Hosts)+len(done.Live) == 0 {
-				done.Hosts, err = destroyMarked(cmd, keeper, run)
+				done.Hosts, err = destroyMarked(cmd, pool, run)
 			}
 			for _, path := range scratch.SweepSources(scratch.Parent(os.Getenv("TMPDIR"))) {
 				sayf(cmd.OutOrStdout(), "removed %s", path)
@@ -68,12 +68,12 @@ It exits 3 when something may still exist.`,
 }
 
 // destroyMarked goes on past a cloud that cannot be searched.
-func destroyMarked(cmd *cobra.Command, keeper *lease.Keeper, run string) (all []lease.Outcome, failed error) {
+func destroyMarked(cmd *cobra.Command, pool *lease.Pool, run string) (all []lease.Outcome, failed error) {
 	for _, name := range slices.Sorted(maps.Keys(providers)) {
 		if (gate.Host{Provider: name}).Isolation() != gate.VM {
 			continue
 		}
-		found, err := keeper.DestroyMarked(context.WithoutCancel(cmd.Context()), name, run)
+		found, err := pool.DestroyMarked(context.WithoutCancel(cmd.Context()), name, run)
 		if errors.Is(err, provider.ErrNoCredentials) {
 			sayf(cmd.OutOrStdout(), "%s: not searched, since its token is not set", name)
 			continue
@@ -130,13 +130,13 @@ expired may still exist.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			signal.Ignore(syscall.SIGPIPE) // a closed stdout must not spare the next cloud
-			keeper := lease.NewKeeper(lease.Config{Open: openProvider(false)})
+			pool := lease.NewPool(lease.Config{Open: openProvider(false)})
 			looked, code := false, receipt.ExitPass
 			for _, name := range slices.Sorted(maps.Keys(providers)) {
 				if !(gate.Host{Provider: name}).Disposable() || name == gate.Docker && !docker {
 					continue
 				}
-				survey, err := keeper.Survey(cmd.Context(), name)
+				survey, err := pool.Survey(cmd.Context(), name)
 				switch {
 				case errors.Is(err, provider.ErrNoCredentials) && name != gate.Docker:
 					sayf(cmd.OutOrStdout(), "%s: not searched, since its token is not set", name)
@@ -210,8 +210,8 @@ func reaperCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			keeper := lease.NewKeeper(lease.Config{Home: home, Run: args[0], Open: openProvider(false)})
-			if !keeper.Reap(cmd.InOrStdin()) {
+			pool := lease.NewPool(lease.Config{Home: home, Run: args[0], Open: openProvider(false)})
+			if !pool.Reap(cmd.InOrStdin()) {
 				return exitCode(receipt.ExitUnconfirmed)
 			}
 			return nil

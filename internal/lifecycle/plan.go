@@ -24,7 +24,7 @@ func Plan(ctx context.Context, cfg Config, gates []*gate.Gate) ([]plan.Preview, 
 func (r *run) plan(ctx context.Context, g *gate.Gate) plan.Preview {
 	p := plan.Preview{Gate: g}
 	var err error
-	if p.Host, err = r.keeper.Check(ctx, g.Host); err != nil {
+	if p.Host, err = r.pool.Check(ctx, g.Host); err != nil {
 		p.Problems = append(p.Problems, gate.ReasonOf(err, gate.BadHost))
 	}
 	if _, err := r.secretValues(g); err != nil {

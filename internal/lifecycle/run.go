@@ -61,7 +61,7 @@ func NewRunID() string {
 // run is what the gates of one apply share.
 type run struct {
 	Config
-	keeper   *lease.Keeper
+	pool     *lease.Pool
 	scratch  *scratch.Dir
 	store    *source.Store
 	registry func() (string, error) // npm's
@@ -75,12 +75,12 @@ func newRun(cfg Config) (*run, error) {
 		return nil, gate.Reasonf(gate.BadConfig, "%v", err).WithHint("set TMPDIR to a folder that you can write to")
 	}
 	r.store = source.NewStore(r.scratch.Path)
-	r.keeper = lease.NewKeeper(lease.Config{Home: cfg.Home, Run: cfg.Run, Open: cfg.Open, Warn: r.warn})
+	r.pool = lease.NewPool(lease.Config{Home: cfg.Home, Run: cfg.Run, Open: cfg.Open, Warn: r.warn})
 	return r, nil
 }
 
 func (r *run) close() {
-	r.keeper.Close()
+	r.pool.Close()
 	if err := r.scratch.Remove(); err != nil {
 		r.warn(gate.Reasonf(gate.ScratchLeft, "cannot remove %s: %v", r.scratch.Path, err))
 	}
@@ -120,7 +120,7 @@ func Apply(ctx context.Context, cfg Config, gates []*gate.Gate) ([]Outcome, erro
 
 	var all sync.WaitGroup
 	all.Go(r.scratch.Sweep)
-	all.Go(func() { r.keeper.FinishOld(ctx) })
+	all.Go(func() { r.pool.FinishOld(ctx) })
 	slots := make(chan struct{}, max(cfg.Parallelism, 1))
 	for _, j := range r.schedule(gates, outcomes) {
 		slots <- struct{}{}

@@ -81,7 +81,7 @@ func (s *site) start(ctx context.Context, name string) {
 }
 
 func (s *site) connect(ctx context.Context, name string) (err error) {
-	s.lease, err = s.run.keeper.Acquire(ctx, s.host, func(message string) {
+	s.lease, err = s.run.pool.Acquire(ctx, s.host, func(message string) {
 		s.run.emit(event.Event{Type: event.Progress, Gate: name, Message: message})
 	})
 	if err != nil {

@@ -32,15 +32,15 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	c := newCloud(os.Getenv(cloudVar))
-	k := NewKeeper(Config{Home: strings.TrimPrefix(os.Args[1], "--home="), Run: os.Args[3], Open: c.open})
+	pool := NewPool(Config{Home: strings.TrimPrefix(os.Args[1], "--home="), Run: os.Args[3], Open: c.open})
 	if os.Args[2] == ReaperCommand {
-		k.Reap(os.Stdin)
+		pool.Reap(os.Stdin)
 		return
 	}
-	if _, err := k.Acquire(context.Background(), vm, nil); err != nil {
+	if _, err := pool.Acquire(context.Background(), vm, nil); err != nil {
 		panic(err)
 	}
-	fmt.Println(k.reaper.process.Pid)
+	fmt.Println(pool.reaper.process.Pid)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
@@ -169,15 +169,15 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) keeper(run string) *Keeper {
-	k := NewKeeper(Config{Home: w.home, Run: run, Open: w.open, Warn: func(r gate.Reason) { w.warnings = append(w.warnings, r) }})
-	w.t.Cleanup(k.Close)
-	return k
+func (w *world) pool(run string) *Pool {
+	pool := NewPool(Config{Home: w.home, Run: run, Open: w.open, Warn: func(r gate.Reason) { w.warnings = append(w.warnings, r) }})
+	w.t.Cleanup(pool.Close)
+	return pool
 }
 
-func (w *world) acquire(k *Keeper) *Lease {
+func (w *world) acquire(pool *Pool) *Lease {
 	w.t.Helper()
-	l, err := k.Acquire(w.t.Context(), vm, nil)
+	l, err := pool.Acquire(w.t.Context(), vm, nil)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -186,7 +186,7 @@ func (w *world) acquire(k *Keeper) *Lease {
 
 func (w *world) destroy(run string) Destruction {
 	w.t.Helper()
-	d, err := w.keeper("").Destroy(w.t.Context(), run)
+	d, err := w.pool("").Destroy(w.t.Context(), run)
 	if err != nil {
 		w.t.Fatal(err)
 	}

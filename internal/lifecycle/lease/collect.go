@@ -23,8 +23,8 @@ type Survey struct {
 
 // Survey looks for gatekeeper's resources by their marks, with no journal. Its
 // error wraps [provider.ErrNoCredentials] when there is nowhere to look.
-func (k *Keeper) Survey(ctx context.Context, name string) (Survey, error) {
-	p, err := k.openDisposable(name)
+func (pool *Pool) Survey(ctx context.Context, name string) (Survey, error) {
+	p, err := pool.openDisposable(name)
 	if err != nil {
 		return Survey{}, err
 	}
@@ -60,8 +60,8 @@ func (s Survey) Collect(ctx context.Context) receipt.Teardown {
 
 // DestroyMarked deletes what a cloud holds of a run that the journal does not
 // know, such as another machine's. It returns nothing if nothing has its mark.
-func (k *Keeper) DestroyMarked(ctx context.Context, name, run string) ([]Outcome, error) {
-	p, err := k.openDisposable(name)
+func (pool *Pool) DestroyMarked(ctx context.Context, name, run string) ([]Outcome, error) {
+	p, err := pool.openDisposable(name)
 	if err != nil {
 		return nil, err
 	}
@@ -86,12 +86,12 @@ func gcCommand(name string) string {
 }
 
 // sweep collects what other runs left, which is billed and fills the quota.
-func (k *Keeper) sweep(ctx context.Context, name string, progress func(string)) {
+func (pool *Pool) sweep(ctx context.Context, name string, progress func(string)) {
 	tidy, cancel := context.WithTimeout(ctx, tidyTimeout)
 	defer cancel()
-	s, err := k.Survey(tidy, name)
+	s, err := pool.Survey(tidy, name)
 	if err != nil && ctx.Err() == nil {
-		k.cfg.Warn(gate.Reasonf(gate.Leftover, "%v", err))
+		pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%v", err))
 	}
 	if len(s.Expired) == 0 {
 		return
@@ -99,11 +99,11 @@ func (k *Keeper) sweep(ctx context.Context, name string, progress func(string)) 
 	progress("deleting what earlier runs left")
 	t := s.Collect(tidy)
 	if !t.Confirmed {
-		k.cfg.Warn(gate.Reasonf(gate.Leftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
+		pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
 			WithHint("run: %s", gcCommand(name)))
 		return
 	}
 	for _, r := range s.Expired {
-		k.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "deleted the expired %s %s, which an earlier run left in %s", r.Kind, r.Name, name))
+		pool.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "deleted the expired %s %s, which an earlier run left in %s", r.Kind, r.Name, name))
 	}
 }

@@ -30,7 +30,7 @@ type Outcome struct {
 	Hint string // what must change before another try can succeed
 }
 
-// Destruction is what [Keeper.Destroy] found and did.
+// Destruction is what [Pool.Destroy] found and did.
 type Destruction struct {
 	Hosts []Outcome
 	Live  []string // runs whose process lives
@@ -38,13 +38,13 @@ type Destruction struct {
 
 // Destroy tears down what the journal holds of the runs whose process is gone.
 // Given a run, it tears down only that one, and stops it if it lives.
-func (k *Keeper) Destroy(ctx context.Context, run string) (Destruction, error) {
-	all, err := journals(k.cfg.Home)
+func (pool *Pool) Destroy(ctx context.Context, run string) (Destruction, error) {
+	all, err := journals(pool.cfg.Home)
 	if err != nil {
 		return Destruction{}, err
 	}
 	if run != "" {
-		only, err := journalOf(k.cfg.Home, run)
+		only, err := journalOf(pool.cfg.Home, run)
 		if err != nil {
 			return Destruction{}, err
 		}
@@ -69,24 +69,24 @@ func (k *Keeper) Destroy(ctx context.Context, run string) (Destruction, error) {
 		}
 		due = append(due, j)
 	}
-	d.Hosts = append(d.Hosts, k.finish(ctx, due, run != "" && len(d.Live) > 0)...)
+	d.Hosts = append(d.Hosts, pool.finish(ctx, due, run != "" && len(d.Live) > 0)...)
 	return d, nil
 }
 
 // FinishOld tears down what the journal holds of runs whose process is gone,
 // and warns of what it did and could not do.
-func (k *Keeper) FinishOld(ctx context.Context) {
+func (pool *Pool) FinishOld(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
 	defer cancel()
-	d, err := k.Destroy(ctx, "")
+	d, err := pool.Destroy(ctx, "")
 	if err != nil {
-		k.cfg.Warn(gate.ReasonOf(err, gate.Leftover))
+		pool.cfg.Warn(gate.ReasonOf(err, gate.Leftover))
 	}
 	for _, o := range d.Hosts {
 		if o.Confirmed {
-			k.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "host %s, which an earlier run left, is now gone", o.Name))
+			pool.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "host %s, which an earlier run left, is now gone", o.Name))
 		} else {
-			k.cfg.Warn(gate.Reasonf(gate.Leftover, "host %s of an earlier run may still exist: %s", o.Name, Why(o.Teardown)).
+			pool.cfg.Warn(gate.Reasonf(gate.Leftover, "host %s of an earlier run may still exist: %s", o.Name, Why(o.Teardown)).
 				WithHint("run: %s", destroyCommand(o.Run)))
 		}
 	}
@@ -94,7 +94,7 @@ func (k *Keeper) FinishOld(ctx context.Context) {
 
 // finish destroys the hosts of some journals. A live run's entries are its
 // own to settle, since it may be about to add to them.
-func (k *Keeper) finish(ctx context.Context, due []journal, live bool) []Outcome {
+func (pool *Pool) finish(ctx context.Context, due []journal, live bool) []Outcome {
 	var slots []*Outcome
 	var group errgroup.Group
 	group.SetLimit(maxDestroys)
@@ -107,7 +107,7 @@ func (k *Keeper) finish(ctx context.Context, due []journal, live bool) []Outcome
 			slot := new(Outcome)
 			slots = append(slots, slot)
 			group.Go(func() error {
-				if *slot = k.finishEntry(ctx, j, name); slot.Confirmed && !live {
+				if *slot = pool.finishEntry(ctx, j, name); slot.Confirmed && !live {
 					j.settle(name)
 				}
 				return nil
@@ -127,7 +127,7 @@ func (k *Keeper) finish(ctx context.Context, due []journal, live bool) []Outcome
 	return outcomes
 }
 
-func (k *Keeper) finishEntry(ctx context.Context, j journal, name string) Outcome {
+func (pool *Pool) finishEntry(ctx context.Context, j journal, name string) Outcome {
 	e, err := j.read(name)
 	if errors.Is(err, fs.ErrNotExist) { // another process has just settled it
 		return Outcome{Run: j.run(), Name: name, Teardown: receipt.Teardown{Confirmed: true}}
@@ -138,7 +138,7 @@ func (k *Keeper) finishEntry(ctx context.Context, j journal, name string) Outcom
 		o.Hint = giveUp
 		return o
 	}
-	p, err := k.openDisposable(e.Provider)
+	p, err := pool.openDisposable(e.Provider)
 	if err == nil && !replacedToken(ctx, p, e) {
 		err = sameAccount(e.Account, p.Account(), giveUp)
 	}

@@ -58,7 +58,7 @@ func TestTheReaperFinishesAKilledRun(t *testing.T) {
 func TestTheNextRunFinishesOneWhoseReaperDiedToo(t *testing.T) {
 	w := newWorld(t)
 	reaper, kill := w.startApply()
-	next := w.keeper("next")
+	next := w.pool("next")
 	next.FinishOld(t.Context())
 	if d := w.destroy(""); len(d.Hosts) > 0 || len(d.Live) != 1 || len(w.servers()) != 1 {
 		t.Fatalf("while the run lives, Destroy = %+v; servers %v", d, w.servers())
@@ -78,8 +78,8 @@ func TestTheNextRunFinishesOneWhoseReaperDiedToo(t *testing.T) {
 
 func TestDestroyStopsALiveRun(t *testing.T) {
 	w := newWorld(t)
-	k := w.keeper(thisRun)
-	bystander, booting := w.acquire(w.keeper("other")), w.acquire(k)
+	pool := w.pool(thisRun)
+	bystander, booting := w.acquire(w.pool("other")), w.acquire(pool)
 	defer bystander.Release()
 	// It arrives between a second host's entry and its create call.
 	w.beforeCreate = func(context.Context, provider.Request) error {
@@ -89,8 +89,8 @@ func TestDestroyStopsALiveRun(t *testing.T) {
 		}
 		return nil
 	}
-	caught, caughtErr := k.Acquire(t.Context(), vm, nil)
-	later, laterErr := k.Acquire(t.Context(), vm, nil)
+	caught, caughtErr := pool.Acquire(t.Context(), vm, nil)
+	later, laterErr := pool.Acquire(t.Context(), vm, nil)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	_, connectErr := booting.Host.Connect(ctx)
@@ -164,7 +164,7 @@ func TestAnEntryThatCannotBeTrustedIsNeverSettled(t *testing.T) {
 func TestARunsIDIsNotAPath(t *testing.T) {
 	w := newWorld(t)
 	for _, run := range []string{"..", "../journal/" + oldRun, "a/b", "A", "a\n"} {
-		if _, err := w.keeper("").Destroy(t.Context(), run); err == nil {
+		if _, err := w.pool("").Destroy(t.Context(), run); err == nil {
 			t.Errorf("Destroy(%q) was accepted", run)
 		}
 	}

@@ -31,35 +31,35 @@ type Lease struct {
 // Acquire creates a host. The lease is never nil, and must be released even
 // when there is an error. When the account's quota refuses the host, Acquire
 // waits for another of this run's to be released, and fails only if there is none.
-func (k *Keeper) Acquire(ctx context.Context, host gate.Host, progress func(string)) (*Lease, error) {
+func (pool *Pool) Acquire(ctx context.Context, host gate.Host, progress func(string)) (*Lease, error) {
 	l := &Lease{}
 	if progress == nil {
 		progress = func(string) {}
 	}
-	p, err := k.open(host.Provider)
+	p, err := pool.open(host.Provider)
 	if err != nil {
 		return l, err
 	}
-	if _, err := k.Check(ctx, host); err != nil {
+	if _, err := pool.Check(ctx, host); err != nil {
 		return l, err
 	}
 	req := provider.Request{Host: host, Progress: progress, Note: func(provider.Notes) error { return nil }}
 	if d, ok := p.(provider.Disposable); ok {
-		return l, k.acquireDisposable(ctx, l, d, req)
+		return l, pool.acquireDisposable(ctx, l, d, req)
 	}
-	req.Claim = k.claim(l, host)
+	req.Claim = pool.claim(l, host)
 	return l, l.create(ctx, p, req)
 }
 
-func (k *Keeper) acquireDisposable(ctx context.Context, l *Lease, p provider.Disposable, req provider.Request) error {
-	q, err := k.queues.Get(ctx, req.Host.Provider, func() (*queue, error) {
-		k.sweep(ctx, req.Host.Provider, req.Progress)
+func (pool *Pool) acquireDisposable(ctx context.Context, l *Lease, p provider.Disposable, req provider.Request) error {
+	q, err := pool.queues.Get(ctx, req.Host.Provider, func() (*queue, error) {
+		pool.sweep(ctx, req.Host.Provider, req.Progress)
 		return &queue{}, nil
 	})
 	if err != nil {
 		return err
 	}
-	own, err := k.journal()
+	own, err := pool.journal()
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (k *Keeper) acquireDisposable(ctx context.Context, l *Lease, p provider.Dis
 			return context.Cause(ctx)
 		}
 		mark := q.mark()
-		req.Claim = k.claim(l, req.Host)
+		req.Claim = pool.claim(l, req.Host)
 		u := &undo{journal: own.journal, provider: p, entry: entry{journalFormat, req.Host.Provider, p.Account(), req.Claim}}
 		if err := u.note(provider.Notes{}); err != nil {
 			own.settle(l.Name)
@@ -99,13 +99,13 @@ func (k *Keeper) acquireDisposable(ctx context.Context, l *Lease, p provider.Dis
 }
 
 // claim names a new host and starts its clocks.
-func (k *Keeper) claim(l *Lease, host gate.Host) provider.Claim {
+func (pool *Pool) claim(l *Lease, host gate.Host) provider.Claim {
 	now := time.Now()
-	l.Name = fmt.Sprintf("%s%s-%d", provider.NamePrefix, k.cfg.Run, k.hosts.Add(1))
+	l.Name = fmt.Sprintf("%s%s-%d", provider.NamePrefix, pool.cfg.Run, pool.hosts.Add(1))
 	l.ReadyBy = now.Add(host.BootTimeout.Std())
 	// A label holds whole seconds.
 	l.Expires = now.Add(host.MaxLifetime.Std() + time.Second - 1).Truncate(time.Second).UTC()
-	return provider.Claim{Run: k.cfg.Run, Name: l.Name, Expires: l.Expires}
+	return provider.Claim{Run: pool.cfg.Run, Name: l.Name, Expires: l.Expires}
 }
 
 func (l *Lease) create(ctx context.Context, p provider.Provider, req provider.Request) error {

@@ -33,20 +33,20 @@ func TestHome(t *testing.T) {
 
 func TestTheUndoAndTheReaperComeBeforeTheCreate(t *testing.T) {
 	w := newWorld(t)
-	k := w.keeper(thisRun)
+	pool := w.pool(thisRun)
 	var reaper int
 	w.beforeCreate = func(_ context.Context, req provider.Request) error {
-		e, err := k.own.read(req.Name)
+		e, err := pool.own.read(req.Name)
 		if err != nil || e.Account != w.account || !e.Claim.Expires.Equal(req.Expires) {
 			t.Errorf("at the create the journal holds %+v, %v", e, err)
 		}
-		reaper = k.reaper.process.Pid
+		reaper = pool.reaper.process.Pid
 		if group, err := syscall.Getpgid(reaper); group != reaper {
 			t.Errorf("the reaper %d is in group %d, %v", reaper, group, err)
 		}
 		return nil
 	}
-	first, second := w.acquire(k), w.acquire(k)
+	first, second := w.acquire(pool), w.acquire(pool)
 	w.wantServers("gatekeeper-"+thisRun+"-1", "gatekeeper-"+thisRun+"-2")
 
 	var releases sync.WaitGroup
@@ -58,7 +58,7 @@ func TestTheUndoAndTheReaperComeBeforeTheCreate(t *testing.T) {
 		})
 	}
 	releases.Wait()
-	k.Close()
+	pool.Close()
 	w.wantServers()
 	if len(w.destroyed) != 2 || w.checks != 1 || w.lists != 1 {
 		t.Errorf("%d destroys, %d checks, %d sweeps; want 2, 1, 1", len(w.destroyed), w.checks, w.lists)
@@ -70,14 +70,14 @@ func TestTheUndoAndTheReaperComeBeforeTheCreate(t *testing.T) {
 
 func TestALastingHostLeavesNoState(t *testing.T) {
 	w := newWorld(t)
-	k := NewKeeper(Config{Home: w.home, Run: thisRun, Open: func(string) (provider.Provider, error) {
+	pool := NewPool(Config{Home: w.home, Run: thisRun, Open: func(string) (provider.Provider, error) {
 		return struct{ provider.Provider }{w.cloud}, nil
 	}})
-	k.FinishOld(t.Context())
-	if td := w.acquire(k).Release(); !td.Confirmed || len(w.destroyed) > 0 {
+	pool.FinishOld(t.Context())
+	if td := w.acquire(pool).Release(); !td.Confirmed || len(w.destroyed) > 0 {
 		t.Errorf("Release = %+v", td)
 	}
-	if _, err := os.Stat(w.home); err == nil || k.reaper != nil {
+	if _, err := os.Stat(w.home); err == nil || pool.reaper != nil {
 		t.Error("it made a journal or a reaper")
 	}
 }
@@ -85,7 +85,7 @@ func TestALastingHostLeavesNoState(t *testing.T) {
 func TestWithoutAJournalNothingIsCreated(t *testing.T) {
 	w := newWorld(t)
 	w.home = testkit.Write(t, t.TempDir(), "a-file", "")
-	l, err := w.keeper(thisRun).Acquire(t.Context(), vm, nil)
+	l, err := w.pool(thisRun).Acquire(t.Context(), vm, nil)
 	if !strings.Contains(gate.ReasonOf(err, "").Hint, "GATEKEEPER_HOME") || w.creates > 0 || !l.Release().Confirmed {
 		t.Errorf("Acquire: %v, after %d creates", err, w.creates)
 	}
@@ -100,7 +100,7 @@ func TestACreateThatHangsEndsAtTheBootTimeoutAndIsUndone(t *testing.T) {
 	}
 	host := vm
 	host.BootTimeout = gate.Duration(10 * time.Millisecond)
-	l, err := w.keeper(thisRun).Acquire(t.Context(), host, nil)
+	l, err := w.pool(thisRun).Acquire(t.Context(), host, nil)
 	if err == nil || !strings.Contains(err.Error(), "boot_timeout of 10ms") {
 		t.Errorf("Acquire: %v", err)
 	}
@@ -113,7 +113,7 @@ func TestACreateThatHangsEndsAtTheBootTimeoutAndIsUndone(t *testing.T) {
 func TestReleaseOutlivesAnInterrupt(t *testing.T) {
 	w := newWorld(t)
 	ctx, interrupt := context.WithCancel(t.Context())
-	l, err := w.keeper(thisRun).Acquire(ctx, vm, nil)
+	l, err := w.pool(thisRun).Acquire(ctx, vm, nil)
 	interrupt()
 	if err != nil || !l.Release().Confirmed {
 		t.Errorf("Acquire: %v; Release = %+v", err, l.Release())
@@ -123,14 +123,14 @@ func TestReleaseOutlivesAnInterrupt(t *testing.T) {
 
 func TestWhatIsNotConfirmedIsNamedKeptAndRetried(t *testing.T) {
 	w := newWorld(t)
-	k := w.keeper(thisRun)
-	l := w.acquire(k)
+	pool := w.pool(thisRun)
+	l := w.acquire(pool)
 	comeBack := w.goDown()
 	td := l.Release()
 	if want := (receipt.Left{What: "server " + l.Name, ID: "id-" + l.Name, Remove: "gatekeeper destroy " + thisRun}); td.Confirmed || td.Left[0] != want {
 		t.Errorf("Release = %+v", td)
 	}
-	k.Close()
+	pool.Close()
 	if d := w.destroy(""); len(d.Hosts) != 1 || d.Hosts[0].Confirmed || len(w.entries()) != 1 {
 		t.Errorf("Destroy = %+v; entries %v", d, w.entries())
 	}
@@ -147,7 +147,7 @@ func TestTheSweepTakesOnlyWhatHasExpired(t *testing.T) {
 	w.add(provider.Resource{Name: "no-date", Run: "old"})
 	w.add(provider.Resource{Name: "no-run", Expires: past})
 	w.add(provider.Resource{Name: "unexpired", Run: "other", Expires: future})
-	w.acquire(w.keeper(thisRun)).Release()
+	w.acquire(w.pool(thisRun)).Release()
 	w.wantServers("no-date", "no-run", "unexpired")
 	if len(w.warnings) != 1 || w.warnings[0].Code != gate.LeftoverRemoved {
 		t.Errorf("warnings: %v", w.warnings)
@@ -157,8 +157,8 @@ func TestTheSweepTakesOnlyWhatHasExpired(t *testing.T) {
 func TestAQuotaQueuesWhileTheRunHoldsAHost(t *testing.T) {
 	w := newWorld(t)
 	w.quota = 1
-	k := w.keeper(thisRun)
-	first := w.acquire(k)
+	pool := w.pool(thisRun)
+	first := w.acquire(pool)
 
 	type acquired struct {
 		*Lease
@@ -167,7 +167,7 @@ func TestAQuotaQueuesWhileTheRunHoldsAHost(t *testing.T) {
 	queue := func(ctx context.Context) <-chan acquired {
 		waits, done := make(chan string, 1), make(chan acquired, 1)
 		go func() {
-			l, err := k.Acquire(ctx, vm, func(s string) { waits <- s })
+			l, err := pool.Acquire(ctx, vm, func(s string) { waits <- s })
 			done <- acquired{l, err}
 		}()
 		select {
@@ -199,7 +199,7 @@ func TestAQuotaNeverStrandsAGate(t *testing.T) {
 	for seed := range uint64(12) {
 		w := newWorld(t)
 		w.quota = int(seed % 4)
-		k := w.keeper(thisRun)
+		pool := w.pool(thisRun)
 		random := rand.New(rand.NewPCG(seed, 0))
 		const gates = 8
 		var all sync.WaitGroup
@@ -209,7 +209,7 @@ func TestAQuotaNeverStrandsAGate(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				defer cancel()
 				time.Sleep(time.Duration(start) * time.Millisecond)
-				l, err := k.Acquire(ctx, vm, nil)
+				l, err := pool.Acquire(ctx, vm, nil)
 				defer l.Release()
 				if w.quota == 0 && !errors.Is(err, provider.ErrQuota) || w.quota > 0 && err != nil {
 					t.Errorf("seed %d, quota %d: %v", seed, w.quota, err)
@@ -218,7 +218,7 @@ func TestAQuotaNeverStrandsAGate(t *testing.T) {
 			})
 		}
 		all.Wait()
-		k.Close()
+		pool.Close()
 		w.wantServers()
 		if left, _ := filepath.Glob(filepath.Join(w.home, "journal/*")); len(left) > 0 {
 			t.Errorf("seed %d left %v", seed, left)

@@ -58,8 +58,8 @@ func (r *reaper) dismiss(settled bool) {
 // Reap is the reaper. It waits for the end of pipe, then destroys what the
 // run's journal holds, again and again, and reports whether that is all gone.
 // No signal but SIGKILL should end it: the one that ends apply may reach it too.
-func (k *Keeper) Reap(pipe io.Reader) bool {
-	j, err := journalOf(k.cfg.Home, k.cfg.Run)
+func (pool *Pool) Reap(pipe io.Reader) bool {
+	j, err := journalOf(pool.cfg.Home, pool.cfg.Run)
 	if err != nil {
 		return false
 	}
@@ -69,7 +69,7 @@ func (k *Keeper) Reap(pipe io.Reader) bool {
 	ctx, stop := until(ctx, j.gone, nil)
 	defer stop()
 	for pause := time.Second; ctx.Err() == nil; pause = min(2*pause, time.Minute) {
-		if k.finish(ctx, []journal{j}, false); j.gone() {
+		if pool.finish(ctx, []journal{j}, false); j.gone() {
 			break
 		}
 		select {

@@ -30,7 +30,7 @@ func Home(getenv func(string) string) (string, error) {
 		WithHint("set GATEKEEPER_HOME to a folder that outlives the run")
 }
 
-// Config is what a [Keeper] needs.
+// Config is what a [Pool] needs.
 type Config struct {
 	Home string // see [Home]
 	Run  string // empty for destroy and gc
@@ -38,9 +38,9 @@ type Config struct {
 	Warn func(gate.Reason) // called concurrently; may be nil
 }
 
-// Keeper holds one run's hosts. It is safe for concurrent use. It writes
+// Pool holds one run's hosts. It is safe for concurrent use. It writes
 // nothing and starts no reaper until a disposable host is acquired.
-type Keeper struct {
+type Pool struct {
 	cfg       Config
 	hosts     atomic.Int64 // names given out
 	providers memo.Map[string, provider.Provider]
@@ -53,19 +53,19 @@ type Keeper struct {
 	reaper *reaper
 }
 
-// NewKeeper returns a keeper, which must be closed if it acquires a host.
-func NewKeeper(cfg Config) *Keeper {
+// NewPool returns a pool, which must be closed if it acquires a host.
+func NewPool(cfg Config) *Pool {
 	if cfg.Warn == nil {
 		cfg.Warn = func(gate.Reason) {}
 	}
-	return &Keeper{cfg: cfg}
+	return &Pool{cfg: cfg}
 }
 
 // Check verifies all that can be known of a host without creating it. The
 // provider is asked once per declared host.
-func (k *Keeper) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
-	return k.checks.Get(ctx, host.Ref(), func() (receipt.HostFacts, error) {
-		p, err := k.open(host.Provider)
+func (pool *Pool) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
+	return pool.checks.Get(ctx, host.Ref(), func() (receipt.HostFacts, error) {
+		p, err := pool.open(host.Provider)
 		if err != nil {
 			return receipt.HostFacts{}, err
 		}
@@ -74,23 +74,23 @@ func (k *Keeper) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, 
 }
 
 // Close ends the run. The reaper keeps trying whatever is still in the journal.
-func (k *Keeper) Close() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !k.closed && k.own != nil {
-		settled := k.own.removeIfEmpty()
-		k.own.unlock()
-		k.reaper.dismiss(settled)
+func (pool *Pool) Close() {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if !pool.closed && pool.own != nil {
+		settled := pool.own.removeIfEmpty()
+		pool.own.unlock()
+		pool.reaper.dismiss(settled)
 	}
-	k.closed = true
+	pool.closed = true
 }
 
-func (k *Keeper) open(name string) (provider.Provider, error) {
-	return k.providers.Get(context.Background(), name, func() (provider.Provider, error) { return k.cfg.Open(name) })
+func (pool *Pool) open(name string) (provider.Provider, error) {
+	return pool.providers.Get(context.Background(), name, func() (provider.Provider, error) { return pool.cfg.Open(name) })
 }
 
-func (k *Keeper) openDisposable(name string) (provider.Disposable, error) {
-	p, err := k.open(name)
+func (pool *Pool) openDisposable(name string) (provider.Disposable, error) {
+	p, err := pool.open(name)
 	if err != nil {
 		return nil, err
 	}
@@ -102,25 +102,25 @@ func (k *Keeper) openDisposable(name string) (provider.Disposable, error) {
 }
 
 // journal returns this run's journal, with the reaper watching over it.
-func (k *Keeper) journal() (*ownJournal, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.closed {
-		return nil, gate.Reasonf(gate.Interrupted, "run %s has ended", k.cfg.Run)
+func (pool *Pool) journal() (*ownJournal, error) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	if pool.closed {
+		return nil, gate.Reasonf(gate.Interrupted, "run %s has ended", pool.cfg.Run)
 	}
-	if k.own != nil {
-		return k.own, nil
+	if pool.own != nil {
+		return pool.own, nil
 	}
-	own, err := createJournal(k.cfg.Home, k.cfg.Run)
+	own, err := createJournal(pool.cfg.Home, pool.cfg.Run)
 	if err != nil {
 		return nil, gate.Reasonf(gate.BadHost, "cannot start the journal, so no host is created: %v", err).
 			WithHint("set GATEKEEPER_HOME to a folder that you can write to")
 	}
-	if k.reaper, err = startReaper(k.cfg.Home, k.cfg.Run); err != nil {
+	if pool.reaper, err = startReaper(pool.cfg.Home, pool.cfg.Run); err != nil {
 		own.removeIfEmpty()
 		own.unlock()
 		return nil, fmt.Errorf("cannot start the reaper, so no host is created: %w", err)
 	}
-	k.own = own
+	pool.own = own
 	return own, nil
 }
