@@ -25,6 +25,14 @@ const (
 	LifetimeMargin = Duration(15 * time.Minute)
 )
 
+// The sources of a variable's value.
+const (
+	FromDefault     = "default"
+	FromEnvironment = "environment"
+	FromFile        = "file"
+	FromFlag        = "flag"
+)
+
 // Names inside a room.
 const (
 	RoomUser = "agentgate"
@@ -42,7 +50,10 @@ func DefaultPolicy() Policy {
 			".env", ".env.*", "!.env.example", "!.env.sample", "!.env.template",
 		},
 		BannedCommands: []string{"ssh-add", "aws sts", "gcloud auth", "pbcopy", "security dump"},
-		IgnorePaths:    []string{"__pycache__/", ".pytest_cache/", "node_modules/", ".venv/"},
+		IgnorePaths: []string{
+			"__pycache__/", ".pytest_cache/", "node_modules/", ".venv/",
+			".coverage", ".mypy_cache/", ".ruff_cache/", "*.egg-info/",
+		},
 	}
 }
 

@@ -22,10 +22,7 @@ func (d gateDecoder) asserts() {
 	if len(defs) == 0 {
 		return
 	}
-	var checks []string
-	for _, c := range d.gate.Checks {
-		checks = append(checks, c.Name)
-	}
+	checks := d.gate.Checks
 	shapes, _ := factValues(&gate.Facts{}, checks, nil)
 	for name, value := range shapes {
 		shapes[name] = cty.UnknownVal(value.Type())
@@ -117,7 +114,7 @@ func (s scope) readAhead(call *hclsyntax.FunctionCallExpr, ctx *hcl.EvalContext)
 	}
 }
 
-func (d *deferred) value(facts *gate.Facts, checks []string, want cty.Type) (cty.Value, error) {
+func (d *deferred) value(facts *gate.Facts, checks []gate.Check, want cty.Type) (cty.Value, error) {
 	ctx := d.ctx.NewChild()
 	var err error
 	if ctx.Variables, err = factValues(facts, checks, d.expr.Variables()); err != nil {
@@ -137,7 +134,7 @@ func (d *deferred) value(facts *gate.Facts, checks []string, want cty.Type) (cty
 }
 
 type assertion struct {
-	checks    []string
+	checks    []gate.Check
 	written   string
 	condition *deferred
 	message   *deferred // nil if there is none
@@ -164,7 +161,7 @@ func (a assertion) eval(facts *gate.Facts) (bool, string, error) {
 
 // factValues turns facts into what an assertion refers to. The patch's text
 // and a check's output can be large, and are read only if refs can reach them.
-func factValues(f *gate.Facts, checks []string, refs []hcl.Traversal) (map[string]cty.Value, error) {
+func factValues(f *gate.Facts, checks []gate.Check, refs []hcl.Traversal) (map[string]cty.Value, error) {
 	var diff []byte
 	if f.Patch.Open != nil && reaches(refs, "patch", "text") {
 		r, err := f.Patch.Open()
@@ -177,12 +174,12 @@ func factValues(f *gate.Facts, checks []string, refs []hcl.Traversal) (map[strin
 		}
 	}
 	results := map[string]cty.Value{}
-	for _, name := range checks {
-		result, err := checkValue(f, name, reaches(refs, "checks", name, "output"))
+	for _, c := range checks {
+		result, err := checkValue(f, c, reaches(refs, "checks", c.Name, "output"))
 		if err != nil {
 			return nil, err
 		}
-		results[name] = result
+		results[c.Name] = result
 	}
 	fingerprint := cty.MapValEmpty(cty.String)
 	if len(f.Fingerprint) > 0 {
@@ -210,7 +207,8 @@ func factValues(f *gate.Facts, checks []string, refs []hcl.Traversal) (map[strin
 	}, nil
 }
 
-func checkValue(f *gate.Facts, name string, withOutput bool) (cty.Value, error) {
+func checkValue(f *gate.Facts, check gate.Check, withOutput bool) (cty.Value, error) {
+	name := check.Name
 	var result gate.CheckFacts
 	if i := slices.IndexFunc(f.Checks, func(c gate.CheckFacts) bool { return c.Name == name }); i >= 0 {
 		result = f.Checks[i]
@@ -228,12 +226,22 @@ func checkValue(f *gate.Facts, name string, withOutput bool) (cty.Value, error) 
 			return cty.NilVal, fmt.Errorf("the output of check %q was cut at %d MiB", name, gate.MaxLog>>20)
 		}
 	}
-	return cty.ObjectVal(map[string]cty.Value{
+	values := map[string]cty.Value{
 		"passed":    cty.BoolVal(result.Passed),
 		"exit_code": cty.NumberIntVal(int64(result.ExitCode)),
 		"seconds":   cty.NumberFloatVal(result.Seconds),
 		"output":    textValue(string(output)),
-	}), nil
+	}
+	// A plain check has no such lists. Empty ones would make "nothing was removed" always hold.
+	if check.Tests != nil {
+		values["tests"] = cty.ObjectVal(map[string]cty.Value{
+			"fixed":   listValue(result.Tests.Fixed),
+			"broken":  listValue(result.Tests.Broken),
+			"added":   listValue(result.Tests.Added),
+			"removed": listValue(result.Tests.Removed),
+		})
+	}
+	return cty.ObjectVal(values), nil
 }
 
 // reaches reports whether a reference names the path, or something that holds it.

@@ -1,6 +1,7 @@
 package hclconfig
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -82,7 +83,10 @@ func (b *block) missing(format string, args ...any) *diagnostic {
 	return b.report.errorf(b.header, format, args...)
 }
 
-func (b *block) blocks(name string) hcl.Blocks { return b.content.Blocks.OfType(name) }
+// blocks returns the blocks of these types, in the file's order.
+func (b *block) blocks(types ...string) hcl.Blocks {
+	return slices.DeleteFunc(slices.Clone(b.content.Blocks), func(def *hcl.Block) bool { return !slices.Contains(types, def.Type) })
+}
 
 // child returns a block that may appear once, and whether it does. One that
 // does not has no attributes.

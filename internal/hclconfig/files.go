@@ -1,6 +1,7 @@
 package hclconfig
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -29,12 +30,13 @@ type files struct {
 	contents map[string][]byte
 	listings map[string][]string
 	noted    map[string]bool
+	digests  map[string]string // by path from dir
 	sealed   bool
 	witness  io.Writer // if set, gets all that is handed out
 }
 
 func newFiles(tree Tree, dir string) *files {
-	return &files{tree: tree, dir: dir, contents: map[string][]byte{}, listings: map[string][]string{}, noted: map[string]bool{}}
+	return &files{tree: tree, dir: dir, contents: map[string][]byte{}, listings: map[string][]string{}, noted: map[string]bool{}, digests: map[string]string{}}
 }
 
 func (f *files) abs(name string) string {
@@ -49,6 +51,14 @@ func (f *files) note(path string) {
 	if within(f.tree.Root(), path) == nil {
 		f.noted[path] = true
 	}
+}
+
+// record keeps the SHA-256 of a file that was read, for the receipt.
+func (f *files) record(path string, content []byte) {
+	if rel, err := filepath.Rel(f.dir, path); err == nil {
+		path = rel
+	}
+	f.digests[filepath.ToSlash(path)] = fmt.Sprintf("%x", sha256.Sum256(content))
 }
 
 // seal ends reading, and returns what was read.
@@ -80,6 +90,7 @@ func (f *files) read(name string) ([]byte, error) {
 	}
 	f.note(real)
 	f.contents[path] = content
+	f.record(path, content)
 	return content, nil
 }
 

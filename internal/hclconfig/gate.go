@@ -44,6 +44,8 @@ func (d gateDecoder) source() {
 		SHA:     cmp.Or(b.str("sha", revision), "HEAD"),
 		Exclude: b.globs("exclude"),
 		Keep:    b.globs("keep"),
+
+		CommitPatch: b.boolean("commit_patch", len(d.blocks("tests")) > 0),
 	}
 	if !isURL(s.Repo) {
 		s.Repo = d.anywhere(s.Repo)
@@ -126,11 +128,16 @@ func (d gateDecoder) commands() {
 	for _, def := range d.unique(d.blocks("setup")) {
 		d.gate.Setups = append(d.gate.Setups, d.command(d.enter(def, d.schema.child("setup")), def.Labels[0]))
 	}
-	for _, def := range d.unique(d.blocks("check")) {
-		d.gate.Checks = append(d.gate.Checks, d.check(d.enter(def, d.schema.child("check")), def.Labels[0]))
+	for _, def := range d.unique(d.blocks("check", "tests")) {
+		b := d.enter(def, d.schema.child(def.Type))
+		c := d.check(b, def.Labels[0])
+		if def.Type == "tests" {
+			d.tests(b, &c)
+		}
+		d.gate.Checks = append(d.gate.Checks, c)
 	}
 	if len(d.gate.Checks) == 0 {
-		d.missing("the gate has no check, so it would prove nothing").hint(`add check "test" { run = "…" }`)
+		d.missing("the gate has no check or tests block, so it would prove nothing").hint(`add tests "unit" { framework = "…" } or check "test" { run = "…" }`)
 	}
 }
 
@@ -162,8 +169,8 @@ func (d gateDecoder) check(b *block, name string) gate.Check {
 		c.JUnit = path.Clean(report)
 	}
 	switch {
-	case b.surely("red_with") && d.gate.Patch == nil:
-		b.errorf("red_with", "red_with needs a gate with a patch block").hint("it names the files of that patch that the red run gets")
+	case b.surely("red_with") && d.gate.Cold():
+		b.errorf("red_with", "red_with needs an agent or a patch").hint("it names the files of the change that the red run gets")
 	case b.surely("red_with") && !c.RedBefore:
 		b.errorf("red_before", "red_before is false, but red_with asks for a red run").hint("keep one")
 	case c.RedBefore && d.gate.Cold():

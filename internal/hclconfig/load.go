@@ -27,7 +27,7 @@ const DefaultName = "gate.hcl"
 type Options struct {
 	Vars     []string // name=value
 	VarFiles []string
-	Environ  []string
+	Environ  []string // where GATEKEEPER_VAR_* are looked up; nil reads none
 	// Inspect reads a file that is not going to run. A variable may then lack
 	// a value; what depends on it is left empty, and [File.Origin] says so.
 	Inspect bool
@@ -91,11 +91,14 @@ func Load(path string, opts Options) (*File, error) {
 	if body := l.report.parse(name, raw); body != nil {
 		l.decode(body, file)
 	}
+	variables := l.recordedVariables()
 	if l.report.failed() {
 		return nil, l.report.diagnostics()
 	}
 	file.Reads = l.files.seal()
 	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(raw)), Reads: file.Reads}
+	config.Variables = variables
+	config.Files = l.files.digests
 	for _, g := range file.Gates {
 		g.Config = config
 	}
@@ -161,7 +164,7 @@ func (l *loader) unique(blocks hcl.Blocks) hcl.Blocks {
 		}
 		key := strings.ToLower(strings.Join(b.Labels, "."))
 		if first, ok := seen[key]; ok {
-			l.report.errorf(b.DefRange, "%s %q is already declared on line %d", b.Type, first.Labels[last], first.DefRange.Start.Line).
+			l.report.errorf(b.DefRange, "%s %q is already declared on line %d", first.Type, first.Labels[last], first.DefRange.Start.Line).
 				hint("give each %s a name of its own", b.Type)
 			return true
 		}

@@ -205,7 +205,7 @@ gate "p" {
 	a, p := file.Gates[0], file.Gates[1]
 	equal(t, "gate", *a, gate.Gate{
 		Name: "a", Host: file.Hosts[3], Task: []byte(task), TaskFile: in("task.md"),
-		Config:  gate.Config{Path: in("gate.hcl"), SHA256: a.Config.SHA256, Reads: list(in("base.txt"), in("missing"), in("task.md"))},
+		Config:  gate.Config{Path: in("gate.hcl"), SHA256: a.Config.SHA256, Files: a.Config.Files, Variables: a.Config.Variables, Reads: list(in("base.txt"), in("missing"), in("task.md"))},
 		Source:  gate.Source{Repo: in("../other"), SHA: "main", Dir: "web", Exclude: list("*.pem"), Keep: list("test.pem")},
 		Env:     gate.Env{Allow: list("CI"), Set: map[string]string{"TZ": "CET", "N": "2"}},
 		Limits:  gate.Limits{WallClock: minutes(90), Steps: 5, Tokens: 6, CommandTimeout: minutes(3)},

@@ -93,7 +93,7 @@ func TestMistakes(t *testing.T) {
 		{inGate(patch + check(`red_before = true`, `frozen = "x"`)), "cannot go with red_before"},
 		{inGate(patch + check(`red_with = ["a"]`, `when_changed = ["x"]`)), "cannot go with red_before"},
 		{inGate(patch + check(`red_with = ["a"]`, `red_before = false`)), "asks for a red run"},
-		{inGate(agent + `agent { run = "x" }` + "\n" + check(`red_with = ["a"]`)), "needs a gate with a patch"},
+		{inGate(check(`red_with = ["a"]`)), "red_with needs an agent or a patch"},
 		{inGate(agent + patch + `agent { run = "x" }`), "both an agent and a patch"},
 		{inGate(agent + `agent {}`), "needs run or preset"},
 		{inGate(agent + `agent { preset = "claude-code" }`), "needs a model block"},

@@ -47,7 +47,7 @@ func hostSchemas() map[string]schema {
 func gateSchema() schema {
 	named := []string{"name"}
 	return schema{"gate", named, "host task task_file for_each", []schema{
-		{name: "source", attributes: "repo sha dir exclude keep"},
+		{name: "source", attributes: "repo sha dir exclude keep commit_patch"},
 		{name: "env", attributes: "allow set"},
 		{name: "limits", attributes: "wall_clock* steps tokens command_timeout"},
 		{name: "network", attributes: "setup agent check"},
@@ -56,6 +56,8 @@ func gateSchema() schema {
 		{name: "patch", attributes: "file ref"},
 		{name: "model", attributes: "api* name base_url key_env second_opinion"},
 		{name: "check", labels: named, attributes: "run* timeout secrets red_before red_with junit when_changed repeat frozen"},
+		{name: "tests", labels: named, attributes: "framework* run timeout secrets red_before red_with junit when_changed repeat frozen " +
+			"paths may_change hidden hidden_patch must_pass must_fail ignore_old_failures"},
 		{name: "policy", attributes: "allowed_paths forbidden_paths require_change require_trace identity_files " +
 			"banned_commands allow_servers allow_sandbox_paths ignore_paths"},
 		{name: "fingerprint", attributes: "baseline* require env_template"},

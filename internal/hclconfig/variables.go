@@ -11,6 +11,9 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"gatekeeper/internal/gate"
 )
 
 const envPrefix = "GATEKEEPER_VAR_"
@@ -26,7 +29,7 @@ type variable struct {
 	textType    cty.Type // what text is read as: typ, or else the default's type
 	defaults    *typeexpr.Defaults
 	value       cty.Value
-	set         bool
+	source      string // what gave it the value; empty if nothing has
 }
 
 func (l *loader) declareVariables(defs hcl.Blocks) {
@@ -37,7 +40,7 @@ func (l *loader) declareVariables(defs hcl.Blocks) {
 	for _, entry := range l.opts.Environ {
 		key, text, _ := strings.Cut(entry, "=")
 		if name, ok := strings.CutPrefix(key, envPrefix); ok && l.variables[name] != nil {
-			l.variables[name].assignText(text, key)
+			l.variables[name].assignText(text, gate.FromEnvironment, key)
 		}
 	}
 	for _, path := range l.opts.VarFiles {
@@ -47,12 +50,12 @@ func (l *loader) declareVariables(defs hcl.Blocks) {
 		if name, text, ok := strings.Cut(flag, "="); !ok {
 			l.report.errorf(hcl.Range{}, "--var %s has no value", flag).hint("write --var name=value")
 		} else if v := l.target(name, "--var", hcl.Range{}); v != nil {
-			v.assignText(text, "--var "+name)
+			v.assignText(text, gate.FromFlag, "--var "+name)
 		}
 	}
 	values := map[string]cty.Value{}
 	for name, v := range l.variables {
-		if !v.set && !l.opts.Inspect {
+		if v.source == "" && !l.opts.Inspect {
 			l.report.errorf(v.block.header, "variable %q has no value", name).hint("give it a default, or pass --var %s=…", name)
 		}
 		values[name] = v.value
@@ -73,7 +76,7 @@ func (l *loader) declareVariable(def *hcl.Block) *variable {
 		v.description, _ = b.text(l.constant(a.Expr), a.Expr.Range(), "description", anyText)
 	}
 	if a, ok := b.content.Attributes["default"]; ok {
-		v.assign(l.constant(a.Expr), "the default", a.Expr.Range())
+		v.assign(l.constant(a.Expr), gate.FromDefault, "the default", a.Expr.Range())
 		v.fallback = literal(v.value)
 	}
 	if v.textType = v.typ; v.typ == cty.DynamicPseudoType && !v.value.IsNull() {
@@ -118,6 +121,9 @@ func (l *loader) readVarFile(path string) {
 	}
 	if abs, err := realPath(path); err == nil {
 		l.files.note(abs)
+		l.files.record(abs, raw)
+	} else { // such as a pipe
+		l.files.record(path, raw)
 	}
 	var body hcl.Body
 	if !strings.HasPrefix(strings.TrimSpace(string(plain(raw))), "{") {
@@ -134,14 +140,14 @@ func (l *loader) readVarFile(path string) {
 	l.report.add(diags)
 	for name, a := range attrs {
 		if v := l.target(name, "--var-file", a.NameRange); v != nil {
-			v.assign(l.constant(a.Expr), "this value", a.Expr.Range())
+			v.assign(l.constant(a.Expr), gate.FromFile, "this value", a.Expr.Range())
 		}
 	}
 }
 
 // assignText takes a value from the command line or the environment: as it is
 // for a simple type, and as HCL for a list, map or object.
-func (v *variable) assignText(text, from string) {
+func (v *variable) assignText(text, source, from string) {
 	value := cty.StringVal(text)
 	if v.textType.IsPrimitiveType() {
 		var err error
@@ -160,7 +166,7 @@ func (v *variable) assignText(text, from string) {
 			value = cty.DynamicVal
 		}
 	}
-	v.assign(value, from, v.block.header)
+	v.assign(value, source, from, v.block.header)
 }
 
 // kindOf names what a variable holds.
@@ -171,7 +177,7 @@ func kindOf(v *variable) string {
 	return typeexpr.TypeString(v.typ)
 }
 
-func (v *variable) assign(value cty.Value, from string, at hcl.Range) {
+func (v *variable) assign(value cty.Value, source, from string, at hcl.Range) {
 	if v.defaults != nil && !value.IsNull() {
 		value = v.defaults.Apply(value)
 	}
@@ -180,7 +186,25 @@ func (v *variable) assign(value cty.Value, from string, at hcl.Range) {
 		v.block.report.errorf(at, "%s does not fit variable %q: %v", from, v.name, err)
 		value = cty.DynamicVal
 	}
-	v.value, v.set = value, true
+	v.value = value
+	v.source = source
+}
+
+// recordedVariables returns each variable that has a value, as the receipt holds it.
+func (l *loader) recordedVariables() map[string]gate.Variable {
+	recorded := map[string]gate.Variable{}
+	for name, v := range l.variables {
+		if !v.value.IsWhollyKnown() {
+			continue
+		}
+		encoded, err := stdlib.JSONEncode(v.value)
+		if err != nil {
+			l.report.errorf(v.block.header, "the value of variable %q cannot be recorded: %v", name, err)
+			continue
+		}
+		recorded[name] = gate.Variable{Value: []byte(encoded.AsString()), Source: v.source}
+	}
+	return recorded
 }
 
 // validateVariables runs the validation blocks, which may use locals.
