@@ -70,16 +70,12 @@ func (r *Room) Close(ctx context.Context) error {
 
 // Apply sends a patch file and applies it to the checkout.
 func (r *Room) Apply(ctx context.Context, path string, commit bool) error {
-	var said bytes.Buffer
 	request := func(size int64) wire.Request {
 		return wire.Request{Apply: &wire.Apply{Room: r.id, Size: size, Commit: commit}}
 	}
-	reply, err := r.client.upload(ctx, path, request, outputTo(&said))
-	if err == nil && ctx.Err() != nil { // git was killed, which is no fault of the patch
+	_, err := r.client.upload(ctx, path, request, nil)
+	if ctx.Err() != nil { // git was killed, which is no fault of the host
 		return ctx.Err()
-	}
-	if err == nil && reply.Exit.Code != 0 {
-		return gate.Reasonf(gate.PatchRejected, "the patch does not apply: %.2000s", bytes.TrimSpace(said.Bytes()))
 	}
 	return err
 }

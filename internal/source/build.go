@@ -35,6 +35,7 @@ func (s *Snapshot) BuildPatch(ctx context.Context, changes []gate.Change, fetch 
 type fetchError struct{ error }
 
 func (s *Snapshot) buildPatch(ctx context.Context, changes []gate.Change, fetch Fetch) (*Patch, error) {
+	changes, warnings := s.withoutHidden(changes)
 	edits, unportable, err := s.editsOf(changes)
 	if err != nil {
 		return nil, err
@@ -64,7 +65,12 @@ func (s *Snapshot) buildPatch(ctx context.Context, changes []gate.Change, fetch 
 	if err := conversion.run(ctx, edits); err != nil {
 		return nil, err
 	}
-	return s.newPatch(ctx, edits, unportable)
+	p, err := s.full.newPatch(ctx, edits, unportable)
+	if err != nil {
+		return nil, err
+	}
+	p.Warnings = warnings
+	return p, nil
 }
 
 // editsOf checks the report, and keeps what differs from the commit, sorted.

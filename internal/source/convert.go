@@ -74,15 +74,17 @@ func (c *conversion) run(ctx context.Context, edits []entry) error {
 	}
 	// For text=auto, git also looks at the line endings that a file had.
 	g, done, err := c.tree.repo.indexOf(ctx, slices.DeleteFunc(slices.Clone(c.tree.entries), func(e entry) bool {
-		return !c.paths[e.path] && path.Base(e.path) != ".gitattributes"
+		return !c.paths[e.path] && (e.excluded || path.Base(e.path) != ".gitattributes")
 	}))
 	if err != nil {
 		return err
 	}
 	defer done()
-	g = g.with("GIT_WORK_TREE=" + c.root.Name())
-	g.dir = c.root.Name()
+	g = g.inWorkTree(c.root.Name())
 	if _, err := g.pipe(ctx, nulTerminated(slices.Sorted(maps.Keys(c.paths))), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+		if machineFault(err) {
+			return err
+		}
 		return rejected("the change does not fit the commit's .gitattributes: %v", err)
 	}
 	out, err := g.run(ctx, "ls-files", "--stage", "-z")

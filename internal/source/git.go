@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -102,6 +103,12 @@ func (g git) with(variables ...string) git {
 	return g
 }
 
+// inWorkTree returns g with dir as its work tree.
+func (g git) inWorkTree(dir string) git {
+	g.dir = dir
+	return g.with("GIT_WORK_TREE=" + dir)
+}
+
 // withIndex returns g with an index of its own, which done removes.
 func (g git) withIndex() (_ git, done func(), err error) {
 	dir, err := os.MkdirTemp(g.dir, "index-")
@@ -134,19 +141,32 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	return g.pipe(ctx, nil, args...)
 }
 
-// commitOf returns the id of the commit that ref names.
-func (g git) commitOf(ctx context.Context, ref string) (string, error) {
+// commit is a commit's id, and that of its tree.
+type commit struct{ ID, Tree string }
+
+// commitOf returns the commit that ref names.
+func (g git) commitOf(ctx context.Context, ref string) (commit, error) {
 	if strings.HasPrefix(ref, ":/") { // a search, whose text would take in the suffix
 		var err error
 		if ref, err = g.run(ctx, "rev-parse", "--quiet", "--verify", ref); err != nil {
-			return "", err
+			return commit{}, err
 		}
 	}
-	id, err := g.run(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
-	if err == nil && !isObjectID(id) { // "^main" verifies, as a negation
-		err = fmt.Errorf("%q is not one commit", ref)
+	unknown := fmt.Errorf("%q is not one commit", ref)
+	if strings.ContainsAny(ref, "\n\x00") {
+		return commit{}, unknown
 	}
-	return id, err
+	out, err := g.pipe(ctx, strings.NewReader(ref+"^{commit}\n"), "cat-file", "--batch=%(objectname)")
+	if err != nil {
+		return commit{}, err
+	}
+	id, content, _ := strings.Cut(out, "\n")
+	firstLine, _, _ := strings.Cut(content, "\n")
+	c := commit{ID: id, Tree: strings.TrimPrefix(firstLine, "tree ")}
+	if !isObjectID(c.ID) || !isObjectID(c.Tree) {
+		return commit{}, unknown
+	}
+	return c, nil
 }
 
 func isObjectID(s string) bool {
@@ -200,6 +220,24 @@ func (e *gitError) Error() string {
 		}
 	}
 	return "git " + e.command + ": " + cmp.Or(withoutPassword(strings.Join(said, "; ")), e.cause.Error())
+}
+
+// machineFault reports whether an error comes from this machine's disk or
+// memory, and so says nothing about the repository or the change.
+func machineFault(err error) bool {
+	if failure, ok := errors.AsType[*gitError](err); ok {
+		if exit, ok := errors.AsType[*exec.ExitError](err); ok && !exit.Exited() {
+			return true // git was killed
+		}
+		said := strings.ToLower(failure.stderr)
+		for _, words := range []string{"no space left on device", "out of diskspace", "quota exceeded", "input/output error", "read-only file system", "out of memory"} {
+			if strings.Contains(said, words) {
+				return true
+			}
+		}
+	}
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.ENOMEM, syscall.EAGAIN, syscall.EMFILE}, errno)
 }
 
 // withoutPassword drops the credentials of every web address in s.

@@ -38,25 +38,40 @@ type tree struct {
 	submodules map[string]*tree // those that are sent, by their entry's path
 }
 
-// layout is a commit with its submodules, less what is excluded.
+// layout is a commit with its submodules, less what is excluded or hidden.
 type layout struct {
 	store    *Store
 	root     *tree
+	treeID   string // of the real commit
 	patterns []string
 	exclude  glob.List
 	sent     []string // sorted
 	excluded []string // files, and submodules with a last slash
-	// pinned holds the submodules and excluded files (true), which no patch may
-	// touch, and the folders above them (false), which must stay folders.
-	pinned map[string]bool
-	packed memo.Map[struct{}, packs]
+	fixed    pathSet  // the submodules and excluded files, which no patch may touch
+	packed   memo.Map[struct{}, packs]
+
+	full    *layout // the same commit with nothing hidden; often the layout itself
+	hidden  pathSet // from the root, also inside submodules
+	hidings memo.Map[string, *layout]
 }
 
-func (s *Store) readLayout(ctx context.Context, repo *repository, commit string, exclude []string) (_ *layout, err error) {
-	l := &layout{store: s, patterns: exclude, exclude: glob.New(exclude), pinned: map[string]bool{}}
-	if l.root, err = l.readTree(ctx, repo, commit, ""); err != nil {
+func (s *Store) readLayout(ctx context.Context, repo *repository, pinned commit, exclude []string) (_ *layout, err error) {
+	l := &layout{store: s, treeID: pinned.Tree, patterns: exclude, exclude: glob.New(exclude)}
+	l.full = l
+	if l.root, err = l.readTree(ctx, repo, pinned.ID, ""); err != nil {
 		return nil, err
 	}
+	l.listFiles()
+	for _, e := range l.root.entries {
+		if e.excluded || e.mode == modeSubmodule {
+			l.fixed.add(e.path)
+		}
+	}
+	return l, nil
+}
+
+// listFiles fills in what is sent and what is not.
+func (l *layout) listFiles() {
 	for t := range l.root.all() {
 		for _, e := range t.entries {
 			switch {
@@ -70,15 +85,6 @@ func (s *Store) readLayout(ctx context.Context, repo *repository, commit string,
 		}
 	}
 	slices.Sort(l.sent)
-	for _, e := range l.root.entries {
-		if e.excluded || e.mode == modeSubmodule {
-			l.pinned[e.path] = true
-			for dir := range folders(e.path) {
-				l.pinned[dir] = false
-			}
-		}
-	}
-	return l, nil
 }
 
 func (l *layout) readTree(ctx context.Context, repo *repository, commit, prefix string) (*tree, error) {
@@ -141,34 +147,48 @@ func (t *tree) all() iter.Seq[*tree] {
 
 // find returns the entry at a path, looking into submodules too.
 func (t *tree) find(file string) (entry, bool) {
-	if i, ok := slices.BinarySearchFunc(t.entries, entry{path: file}, byPath); ok {
-		return t.entries[i], true
-	}
-	for dir := range folders(file) {
-		if sub := t.submodules[dir]; sub != nil {
-			return sub.find(file[len(dir)+1:])
+	t, file = t.holder(file)
+	return search(t.entries, file)
+}
+
+// holder returns the tree that a path lies in, which is t or one of the
+// submodules that are sent, and the path from that tree's root.
+func (t *tree) holder(file string) (*tree, string) {
+	for dir, sub := range t.submodules {
+		if len(file) > len(dir) && file[len(dir)] == '/' && strings.HasPrefix(file, dir) {
+			return sub.holder(file[len(dir)+1:])
 		}
+	}
+	return t, file
+}
+
+func search(sorted []entry, file string) (entry, bool) {
+	if i, ok := slices.BinarySearchFunc(sorted, entry{path: file}, byPath); ok {
+		return sorted[i], true
 	}
 	return entry{}, false
 }
 
 // portable reports whether a patch can carry a change to this path.
 func (l *layout) portable(e entry) bool {
-	if _, pinned := l.pinned[e.path]; pinned || e.mode == modeSubmodule || l.exclude.Match(e.path) {
-		return false
-	}
-	for dir := range folders(e.path) {
-		if l.pinned[dir] {
-			return false
+	return e.mode != modeSubmodule && !l.full.fixed.collides(e.path) && !l.exclude.Match(e.path)
+}
+
+// attributeFiles returns the .gitattributes files that a room gets.
+func attributeFiles(entries []entry) []entry {
+	var files []entry
+	for _, e := range entries {
+		if !e.excluded && path.Base(e.path) == ".gitattributes" {
+			files = append(files, e)
 		}
 	}
-	return true
+	return files
 }
 
 // attributes returns, for each of the paths, those of the named attributes
 // that the tree's own .gitattributes files turn on, as "name=value".
 func (t *tree) attributes(ctx context.Context, paths []string, names ...string) (map[string][]string, error) {
-	files := slices.DeleteFunc(slices.Clone(t.entries), func(e entry) bool { return path.Base(e.path) != ".gitattributes" })
+	files := attributeFiles(t.entries)
 	if len(files) == 0 || len(paths) == 0 {
 		return nil, nil
 	}

@@ -15,8 +15,8 @@ import (
 
 // origin is where a repository's refs and history are: a [clone] or a [remote].
 type origin interface {
-	// commit returns the id of the commit that ref names, and makes it readable.
-	commit(ctx context.Context, ref string) (string, error)
+	// commit returns the commit that ref names, and makes it readable.
+	commit(ctx context.Context, ref string) (commit, error)
 	mergeBase(ctx context.Context, a, b string) (string, error)
 	// address is what a submodule's relative URL starts from.
 	address(ctx context.Context) string
@@ -28,14 +28,14 @@ type repository struct {
 	origin  origin
 	name    string // for messages
 	local   *clone // nil for a URL
-	commits memo.Map[string, string]
+	commits memo.Map[string, commit]
 }
 
 // resolve is the origin's commit, but the same every time.
-func (r *repository) resolve(ctx context.Context, ref string) (string, error) {
-	return r.commits.Get(ctx, ref, func() (string, error) {
+func (r *repository) resolve(ctx context.Context, ref string) (commit, error) {
+	return r.commits.Get(ctx, ref, func() (commit, error) {
 		if ref == "" || strings.HasPrefix(ref, "-") {
-			return "", unknownRef(ref, r.name)
+			return commit{}, unknownRef(ref, r.name)
 		}
 		return r.origin.commit(ctx, ref)
 	})
@@ -100,18 +100,18 @@ func (c *clone) name() string {
 	return c.gitDir
 }
 
-func (c *clone) commit(ctx context.Context, ref string) (string, error) {
-	id, err := c.commitOf(ctx, ref)
+func (c *clone) commit(ctx context.Context, ref string) (commit, error) {
+	found, err := c.commitOf(ctx, ref)
 	switch {
 	case err == nil:
-		return id, nil
+		return found, nil
 	case ref == "HEAD":
-		return "", gate.Reasonf(gate.BadSource, "%s has no commit yet", c.name()).
+		return commit{}, gate.Reasonf(gate.BadSource, "%s has no commit yet", c.name()).
 			WithHint("only what is committed is tested: git add -A && git commit")
 	case c.shallow:
-		return "", unknownRef(ref, "the shallow clone "+c.name()).WithHint(deepenHint)
+		return commit{}, unknownRef(ref, "the shallow clone "+c.name()).WithHint(deepenHint)
 	}
-	return "", unknownRef(ref, c.name())
+	return commit{}, unknownRef(ref, c.name())
 }
 
 const deepenHint = "run \"git fetch --unshallow\"; with actions/checkout, set fetch-depth: 0"

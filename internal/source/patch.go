@@ -23,6 +23,12 @@ type Patch struct {
 	// Unportable lists the changed paths that the diff leaves out: submodules,
 	// what is in them, and what is excluded.
 	Unportable []string
+	// Tree is git's id for the tree of the real commit with the patch.
+	Tree string
+	// RefSHA is the commit behind patch.ref, if the patch came from one.
+	RefSHA string
+	// Warnings say where the patch differs from what the agent did.
+	Warnings []gate.Reason
 
 	layout *layout
 	edits  []entry // ModeDeleted for what is gone
@@ -34,7 +40,7 @@ func (l *layout) newPatch(ctx context.Context, edits []entry, unportable []strin
 	if err != nil {
 		return nil, err
 	}
-	p := &Patch{File: file.Name(), Unportable: sortedSet(unportable), layout: l}
+	p := &Patch{File: file.Name(), Unportable: sortedSet(unportable), Tree: l.treeID, layout: l}
 	p.Facts.Paths = []string{}
 	defer func() {
 		if err = errors.Join(err, file.Close()); err != nil {
@@ -50,11 +56,10 @@ func (l *layout) newPatch(ctx context.Context, edits []entry, unportable []strin
 	if err != nil {
 		return nil, err
 	}
-	id, err := l.root.repo.writeTree(ctx, entries)
-	if err != nil {
+	if p.Tree, err = l.root.repo.writeTree(ctx, entries); err != nil {
 		return nil, err
 	}
-	err = l.root.repo.diff(ctx, l.root.commit, id, []string{"--numstat", "-z"}, func(out *bufio.Reader) error {
+	err = l.root.repo.diff(ctx, l.root.commit, p.Tree, []string{"--numstat", "-z"}, func(out *bufio.Reader) error {
 		if err := p.readCounts(out); err != nil {
 			return err
 		}
@@ -213,21 +218,14 @@ func (p *Patch) Contents(ctx context.Context) (io.ReadCloser, error) {
 func (p *Patch) Subset(ctx context.Context, globs []string) (_ *Patch, err error) {
 	defer explain(ctx, &err)
 	list := glob.New(globs)
-	files, dirs := map[string]bool{}, map[string]bool{}
+	var written pathSet
 	for _, path := range p.Facts.Written {
 		if list.Admits(path) {
-			files[path] = true
-			for dir := range folders(path) {
-				dirs[dir] = true
-			}
+			written.add(path)
 		}
 	}
 	edits := slices.DeleteFunc(slices.Clone(p.edits), func(e entry) bool {
-		inTheWay := dirs[e.path]
-		for dir := range folders(e.path) {
-			inTheWay = inTheWay || files[dir]
-		}
-		return !inTheWay && !list.Admits(e.path)
+		return !written.collides(e.path) && !list.Admits(e.path)
 	})
 	return p.layout.newPatch(ctx, edits, nil)
 }

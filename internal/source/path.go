@@ -2,7 +2,6 @@ package source
 
 import (
 	"fmt"
-	"iter"
 	"strings"
 )
 
@@ -51,13 +50,36 @@ func spells(name string, names ...string) bool {
 	return false
 }
 
-// folders yields the folders above a path, from the top.
-func folders(path string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i := range len(path) {
-			if path[i] == '/' && !yield(path[:i]) {
-				return
-			}
+// pathSet is a set of files' paths, held as a tree of names, so that a question
+// about a path takes time in proportion to its length.
+type pathSet struct {
+	isFile bool
+	below  map[string]*pathSet
+}
+
+func (s *pathSet) add(path string) {
+	for name := range strings.SplitSeq(path, "/") {
+		if s.below == nil {
+			s.below = map[string]*pathSet{}
+		}
+		if s.below[name] == nil {
+			s.below[name] = &pathSet{}
+		}
+		s = s.below[name]
+	}
+	s.isFile = true
+}
+
+// collides reports whether a file at path could not exist beside the set's
+// files: it is one of them, a folder above one, or lies below one.
+func (s *pathSet) collides(path string) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if s = s.below[name]; s == nil {
+			return false
+		}
+		if s.isFile {
+			return true
 		}
 	}
+	return true
 }

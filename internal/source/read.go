@@ -21,6 +21,7 @@ type proposal struct {
 	name    string // for messages
 	file    *os.File
 	empty   bool
+	refSHA  string   // the commit that it came from, if any
 	options []string // of git apply
 	hint    string   // for when it does not apply
 }
@@ -29,31 +30,60 @@ type proposal struct {
 // and returns it in canonical form.
 func (s *Snapshot) ReadPatch(ctx context.Context, p gate.Patch) (_ *Patch, err error) {
 	defer explain(ctx, &err)
+	return s.full.readProposal(ctx, func(d *proposal) error {
+		if p.File != "" {
+			return d.readFile(p.File)
+		}
+		return d.readRef(ctx, s.root, p.Ref)
+	})
+}
+
+// ReadDiff is ReadPatch for the text of a hidden_patch. That is a part of the
+// gate and not of the change, so one that does not apply is [gate.BadConfig].
+func (s *Snapshot) ReadDiff(ctx context.Context, text string) (_ *Patch, err error) {
+	defer explain(ctx, &err)
+	p, err := s.full.readProposal(ctx, func(d *proposal) error {
+		d.name = "hidden_patch"
+		return d.readText(strings.NewReader(text))
+	})
+	if reason, ok := errors.AsType[gate.Reason](err); ok && reason.Code == gate.PatchRejected {
+		reason.Code = gate.BadConfig
+		return nil, reason
+	}
+	return p, err
+}
+
+// readProposal makes a patch of the diff that fill puts into a new proposal.
+func (l *layout) readProposal(ctx context.Context, fill func(*proposal) error) (_ *Patch, err error) {
 	d := &proposal{}
-	if d.file, err = os.CreateTemp(s.store.dir, "proposal-"); err != nil {
+	if d.file, err = os.CreateTemp(l.store.dir, "proposal-"); err != nil {
 		return nil, err
 	}
 	defer os.Remove(d.file.Name())
 	defer d.file.Close()
-	if p.File != "" {
-		err = d.readFile(p.File)
-	} else {
-		err = d.readRef(ctx, s.root, p.Ref)
+	if err := fill(d); err != nil {
+		return nil, err
 	}
+	p, err := l.applyProposal(ctx, d)
 	if err != nil {
 		return nil, err
 	}
+	p.RefSHA = d.refSHA
+	return p, nil
+}
+
+func (l *layout) applyProposal(ctx context.Context, d *proposal) (*Patch, error) {
 	if d.empty {
-		return s.newPatch(ctx, nil, nil)
+		return l.newPatch(ctx, nil, nil)
 	}
 
-	edits, err := d.apply(ctx, s.root, s.root.entries)
+	edits, err := d.apply(ctx, l.root, l.root.entries)
 	if err != nil {
 		return nil, err
 	}
 	var unportable, skip []string
 	edits = slices.DeleteFunc(edits, func(e entry) bool {
-		if s.portable(e) {
+		if l.portable(e) {
 			return false
 		}
 		unportable = append(unportable, e.path)
@@ -62,14 +92,16 @@ func (s *Snapshot) ReadPatch(ctx context.Context, p gate.Patch) (_ *Patch, err e
 	})
 	// A diff can rename or copy an excluded file, and so bring its bytes into a
 	// room. The rest of the diff must therefore apply without those files.
-	if sent := s.root.sentEntries(); len(sent) < len(s.root.entries) && len(edits) > 0 {
-		if _, err := d.apply(ctx, s.root, sent, skip...); err != nil && len(unportable) > 0 && ctx.Err() == nil {
+	if sent := l.root.sentEntries(); len(sent) < len(l.root.entries) && len(edits) > 0 {
+		if _, err := d.apply(ctx, l.root, sent, skip...); machineFault(err) {
+			return nil, err
+		} else if err != nil && len(unportable) > 0 && ctx.Err() == nil {
 			edits = nil
 		} else if err != nil {
 			return nil, gate.ReasonOf(err, gate.BadSource).WithHint("it copies a file that the source block excludes")
 		}
 	}
-	return s.newPatch(ctx, edits, unportable)
+	return l.newPatch(ctx, edits, unportable)
 }
 
 // apply returns the edits that the diff makes to a tree of the given entries.
@@ -83,6 +115,9 @@ func (d *proposal) apply(ctx context.Context, t *tree, entries []entry, options 
 		return nil, err
 	}
 	if _, err := g.pipe(ctx, d.file, slices.Concat([]string{"apply", "--cached", "--whitespace=nowarn"}, d.options, options)...); err != nil {
+		if machineFault(err) {
+			return nil, err
+		}
 		return nil, rejected("%s does not apply to commit %.12s: %v", d.name, t.commit, err).WithHint("%s", d.hint)
 	}
 	out, err := g.run(ctx, "diff-index", "--cached", "--raw", "-z", "--no-renames", "--ignore-submodules=none", t.commit)
@@ -99,36 +134,38 @@ func (d *proposal) apply(ctx context.Context, t *tree, entries []entry, options 
 
 // readRef takes what ref adds since it left the tree's commit.
 func (d *proposal) readRef(ctx context.Context, t *tree, ref string) error {
-	d.name, d.hint = "the change on "+ref, "rebase it onto that commit, or merge that commit into it"
+	d.name = "the change on " + ref
+	d.hint = "rebase it onto that commit, or merge that commit into it"
 	tip, err := t.repo.resolve(ctx, ref)
 	if err != nil {
 		return err
 	}
-	base, err := t.repo.origin.mergeBase(ctx, t.commit, tip)
+	d.refSHA = tip.ID
+	base, err := t.repo.origin.mergeBase(ctx, t.commit, tip.ID)
 	if err != nil {
 		return err
 	}
 	if base != t.commit {
 		d.options = []string{"--3way"}
 	}
-	err = t.repo.diff(ctx, base, tip, nil, func(diff *bufio.Reader) error {
+	err = t.repo.diff(ctx, base, tip.ID, nil, func(diff *bufio.Reader) error {
 		if _, err := diff.Peek(1); err != nil {
 			d.empty = errors.Is(err, io.EOF)
 		}
 		return copyDiff(d.file, diff)
 	})
-	if failure, ok := errors.AsType[*gitError](err); ok {
-		return lacksObjects(t.repo, tip, failure.Error())
+	if failure, ok := errors.AsType[*gitError](err); ok && !machineFault(err) {
+		return lacksObjects(t.repo, tip.ID, failure.Error())
 	}
 	return err
 }
 
-// readFile takes a diff as an editor or a shell may have saved it.
+func unreadable(err error) error {
+	return gate.Reasonf(gate.BadSource, "cannot read the patch: %v", err).WithHint("the patch's file is a path from the gate file's folder")
+}
+
 func (d *proposal) readFile(path string) error {
-	d.name, d.hint = "the patch "+path, "make it against that commit with \"git diff\" or \"git format-patch\", or set sha in the source block"
-	unreadable := func(err error) error {
-		return gate.Reasonf(gate.BadSource, "cannot read the patch: %v", err).WithHint("the patch's file is a path from the gate file's folder")
-	}
+	d.name = "the patch " + path
 	file, err := os.Open(path)
 	if err != nil {
 		return unreadable(err)
@@ -137,7 +174,13 @@ func (d *proposal) readFile(path string) error {
 	if info, err := file.Stat(); err == nil && info.Size() > gate.MaxPatch {
 		return tooLarge(d.name)
 	}
-	limited := &io.LimitedReader{R: file, N: gate.MaxPatch + 1} // a pipe has no size
+	return d.readText(file)
+}
+
+// readText takes a diff as an editor or a shell may have saved it.
+func (d *proposal) readText(text io.Reader) (err error) {
+	d.hint = "make it against that commit with \"git diff\" or \"git format-patch\", or set sha in the source block"
+	limited := &io.LimitedReader{R: text, N: gate.MaxPatch + 1} // a pipe has no size
 	in := bufio.NewReaderSize(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)), 64<<10)
 	out := bufio.NewWriterSize(d.file, 64<<10)
 

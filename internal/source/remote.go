@@ -83,11 +83,11 @@ func (r *remote) advertised(ref string) string {
 	return ""
 }
 
-func (r *remote) commit(ctx context.Context, ref string) (string, error) {
+func (r *remote) commit(ctx context.Context, ref string) (commit, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.refs) == 0 {
-		return "", gate.Reasonf(gate.BadSource, "%s has no commit yet", r.name()).WithHint("push one first")
+		return commit{}, gate.Reasonf(gate.BadSource, "%s has no commit yet", r.name()).WithHint("push one first")
 	}
 	// The name, then a way from it such as "~2".
 	name, way := ref, ""
@@ -98,7 +98,7 @@ func (r *remote) commit(ctx context.Context, ref string) (string, error) {
 	if id == "" || way != "" || r.complete || r.fetch(ctx, []string{"--depth=1"}, id) != nil {
 		// An abbreviation, an ancestor, or a server that gives only whole branches.
 		if err := r.fetchEverything(ctx); err != nil {
-			return "", err
+			return commit{}, err
 		}
 		if id == "" {
 			id = name
@@ -106,11 +106,11 @@ func (r *remote) commit(ctx context.Context, ref string) (string, error) {
 			_ = r.fetch(ctx, nil, id) // on no branch, as a pull request is; its absence shows below
 		}
 	}
-	id, err := r.private.commitOf(ctx, id+way)
+	found, err := r.private.commitOf(ctx, id+way)
 	if err != nil {
-		return "", unknownRef(ref, r.name()).WithHint("name a commit, branch or tag that was pushed there")
+		return commit{}, unknownRef(ref, r.name()).WithHint("name a commit, branch or tag that was pushed there")
 	}
-	return id, nil
+	return found, nil
 }
 
 func (r *remote) mergeBase(ctx context.Context, a, b string) (string, error) {

@@ -76,11 +76,13 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 	}
 	snap.Dir = path.Clean(snap.Dir)
 
-	if snap.SHA, err = repo.resolve(ctx, cmp.Or(g.Source.SHA, "HEAD")); err != nil {
+	pinned, err := repo.resolve(ctx, cmp.Or(g.Source.SHA, "HEAD"))
+	if err != nil {
 		return nil, err
 	}
+	snap.SHA = pinned.ID
 	key := layoutKey{repo, snap.SHA, strings.Join(g.Source.Exclude, "\x00")}
-	snap.layout, err = s.layouts.Get(ctx, key, func() (*layout, error) { return s.readLayout(ctx, repo, snap.SHA, g.Source.Exclude) })
+	snap.layout, err = s.layouts.Get(ctx, key, func() (*layout, error) { return s.readLayout(ctx, repo, pinned, g.Source.Exclude) })
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +111,12 @@ func (s *Store) openRemote(ctx context.Context, url string, fromOperator bool) (
 
 // Files returns the path of every file to be sent, sorted.
 func (s *Snapshot) Files() []string { return slices.Clone(s.sent) }
+
+// Tree returns git's id for the commit's tree, with its excluded and hidden files.
+func (s *Snapshot) Tree(context.Context) (string, error) { return s.treeID, nil }
+
+// Excluded returns how many files source.exclude leaves out. A submodule counts as one.
+func (s *Snapshot) Excluded() int { return len(s.full.excluded) }
 
 func (s *Snapshot) checkDir() error {
 	if i, _ := slices.BinarySearch(s.sent, s.Dir+"/"); s.Dir == "." || i < len(s.sent) && strings.HasPrefix(s.sent[i], s.Dir+"/") {
@@ -143,13 +151,16 @@ func sortedSet(s []string) []string {
 	return slices.Compact(s)
 }
 
-// explain gives an error the code BadSource unless it has one. After a
+// explain gives an error a code unless it has one. After a
 // cancellation it is the context's error: what git said then is no diagnosis.
 func explain(ctx context.Context, err *error) {
 	switch {
 	case *err == nil:
 	case ctx.Err() != nil:
 		*err = ctx.Err()
+	case machineFault(*err):
+		*err = gate.Reasonf(gate.BadHost, "git cannot work on this machine: %v", *err).
+			WithHint("check its memory, and the disk that holds $TMPDIR, or /var/tmp if that is not set")
 	default:
 		*err = gate.ReasonOf(*err, gate.BadSource)
 	}

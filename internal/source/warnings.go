@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,12 +16,13 @@ import (
 const maxPointer = 1024
 
 // Warnings says where what is sent differs from what the operator may expect.
-// What it cannot find out, it leaves unsaid.
-func (s *Snapshot) Warnings(ctx context.Context) []gate.Reason {
+// What it cannot find out, it leaves unsaid. Files in the run's own folders,
+// such as the one for its evidence, do not count as uncommitted.
+func (s *Snapshot) Warnings(ctx context.Context, ownFolders ...string) []gate.Reason {
 	var warnings []gate.Reason
 	if s.WorkTree != "" {
 		paths, _ := s.store.statuses.Get(ctx, s.WorkTree, func() ([]string, error) { return s.root.repo.local.uncommitted(ctx) })
-		if len(paths) > 0 {
+		if paths = s.root.repo.local.outside(paths, ownFolders); len(paths) > 0 {
 			w := gate.Reasonf(gate.Uncommitted, "%s not sent: only commit %.12s is tested", count(len(paths), "uncommitted file is", "uncommitted files are"), s.SHA)
 			if used := slices.DeleteFunc(slices.Clone(s.Protected), func(path string) bool { return !slices.Contains(paths, path) }); len(used) > 0 {
 				w.Message += "; but the gate is made from the uncommitted " + text.List(used)
@@ -68,6 +70,21 @@ func (c *clone) uncommitted(ctx context.Context) ([]string, error) {
 		paths[i] = record[min(len("XY "), len(record)):]
 	}
 	return paths, err
+}
+
+// outside returns the work tree's paths that lie in none of the operator's folders.
+func (c *clone) outside(paths, folders []string) []string {
+	paths = slices.Clone(paths)
+	for _, folder := range folders {
+		folder, err := filepath.Abs(folder)
+		if err != nil {
+			continue
+		}
+		for _, dir := range c.pathsOf([]string{folder}) {
+			paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(path, dir+"/") })
+		}
+	}
+	return paths
 }
 
 func (l *layout) lfsPointers(ctx context.Context) []string {

@@ -8,10 +8,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/room"
@@ -19,14 +23,30 @@ import (
 	"gatekeeper/internal/runner/wire"
 )
 
-// git runs git in the room. It is used only before any of the gate's commands,
-// while the checkout holds nothing but what the controller sent.
-func (r *openRoom) git(ctx context.Context, dir string, stdin *os.File, output io.Writer, args ...string) (int, error) {
-	return r.Run(ctx, room.Program{
-		Argv: append([]string{r.host.git}, args...),
-		Env:  []string{"PATH=" + systemPath, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "LC_ALL=C"},
+const indexFile = ".git/index"
+
+// gitEnv also fixes the author and date, so that a patch always gives the same commit.
+var gitEnv = []string{
+	"PATH=" + systemPath, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "LC_ALL=C",
+	"GIT_AUTHOR_NAME=gatekeeper", "GIT_AUTHOR_EMAIL=gatekeeper@localhost", "GIT_AUTHOR_DATE=946684800 +0000",
+	"GIT_COMMITTER_NAME=gatekeeper", "GIT_COMMITTER_EMAIL=gatekeeper@localhost", "GIT_COMMITTER_DATE=946684800 +0000",
+}
+
+// git runs git in the room, and returns what it printed. It is used only before any
+// of the gate's commands, while the checkout holds nothing but what the controller sent.
+func (r *openRoom) git(ctx context.Context, dir string, stdin *os.File, args ...string) (string, error) {
+	var output bytes.Buffer
+	code, err := r.Run(ctx, room.Program{
+		Argv: append([]string{r.host.git, "-c", "maintenance.auto=false"}, args...),
+		Env:  gitEnv,
 		Dir:  path.Join(r.top, dir),
-	}, stdin, output)
+	}, stdin, &output)
+	said := strings.TrimSpace(output.String())
+	if err == nil && code != 0 {
+		err = gate.Reasonf(gate.BadHost, "git %s exited with code %d: %.2000s", args[0], code, said).
+			WithHint("check that the host's disk has room")
+	}
+	return said, err
 }
 
 // checkOut makes a one-commit repository of the root and of each submodule.
@@ -35,13 +55,8 @@ func (r *openRoom) checkOut(ctx context.Context, checkouts []gate.Checkout) erro
 		if err := r.initRepository(c); err != nil {
 			return err
 		}
-		var said bytes.Buffer
-		code, err := r.git(ctx, c.Path, nil, &said, "read-tree", "-u", "--reset", "HEAD")
-		if err != nil {
-			return err
-		}
-		if code != 0 {
-			return gate.Reasonf(gate.BadSource, "cannot check out %s: %s", c.Commit, bytes.TrimSpace(said.Bytes()))
+		if _, err := r.git(ctx, c.Path, nil, "read-tree", "-u", "--reset", "HEAD"); err != nil {
+			return fmt.Errorf("cannot check out %s: %w", c.Commit, err)
 		}
 	}
 	return nil
@@ -84,9 +99,57 @@ func (r *openRoom) receivePatch(body io.Reader, size int64) (*os.File, error) {
 	return os.Open(r.host.stored(name))
 }
 
-func (r *openRoom) apply(ctx context.Context, c call, patch *os.File) (reply wire.Reply, err error) {
-	reply.Exit.Code, err = r.git(ctx, ".", patch, c, "apply", "--index", "--whitespace=nowarn", "-")
-	return reply, err
+// apply puts a patch into a fresh checkout. The controller built the patch for
+// this very tree, so only the host can be at fault when it does not go in.
+func (r *openRoom) apply(ctx context.Context, a *wire.Apply, patch *os.File) error {
+	// Git reads a file again when it is as new as the index. It would then take one
+	// that was committed with CRLF against its attributes for changed, and refuse it.
+	// Nothing has changed yet, and the index that git writes has the true time again.
+	err := r.user.As(func() error { return r.checkout.Chtimes(indexFile, time.Time{}, time.Now().Add(time.Hour)) })
+	if err != nil {
+		return err
+	}
+	if _, err := r.git(ctx, ".", patch, "apply", "--index", "--whitespace=nowarn", "-"); err != nil {
+		return fmt.Errorf("cannot apply the patch: %w", err)
+	}
+	again, err := namesAttributes(io.NewSectionReader(patch, 0, a.Size))
+	if err == nil && again {
+		err = r.checkOutAgain(ctx)
+	}
+	if err == nil && a.Commit {
+		_, err = r.git(ctx, ".", nil, "commit", "--quiet", "--allow-empty", "--message=The change under test")
+	}
+	return err
+}
+
+// namesAttributes reports whether a patch may change a .gitattributes file.
+func namesAttributes(patch io.Reader) (bool, error) {
+	lines := bufio.NewReaderSize(patch, 64<<10) // room for two of the longest paths, quoted
+	for {
+		line, err := lines.ReadSlice('\n')
+		switch {
+		case bytes.HasPrefix(line, []byte("diff --git ")) && bytes.Contains(line, []byte("/.gitattributes")):
+			return true, nil
+		case errors.Is(err, io.EOF):
+			return false, nil
+		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
+			return false, err
+		}
+	}
+}
+
+// checkOutAgain writes every file of the index anew, with the line endings that
+// a clone of the patched commit would give it.
+func (r *openRoom) checkOutAgain(ctx context.Context) error {
+	patched, err := r.git(ctx, ".", nil, "write-tree")
+	if err != nil {
+		return err
+	}
+	if err := r.user.As(func() error { return r.checkout.Remove(indexFile) }); err != nil {
+		return err
+	}
+	_, err = r.git(ctx, ".", nil, "read-tree", "-u", "--reset", patched)
+	return err
 }
 
 func (r *openRoom) track(ctx context.Context, o *wire.Open) error {
@@ -132,10 +195,14 @@ func (r *openRoom) collect(ctx context.Context) (reply wire.Reply, err error) {
 		}
 		return err
 	})
-	if err != nil && ctx.Err() == nil {
-		err = gate.Reasonf(gate.UnportableChange, "cannot read what the agent left: %v", err)
+	if err == nil {
+		return reply, nil
 	}
-	return reply, err
+	code := gate.BadHost
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, tree.ErrTooDeep) {
+		code = gate.UnportableChange // the agent made it so
+	}
+	return reply, gate.Reasonf(code, "cannot read what the agent left: %v", err)
 }
 
 // smallContents reads a small change, which spares it the round trip of a

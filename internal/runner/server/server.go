@@ -153,7 +153,7 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 			}
 			defer patch.Close()
 			go watch()
-			return in.apply(ctx, c, patch)
+			return reply, in.apply(ctx, r.Apply, patch)
 		})
 	case r.Exec != nil:
 		return s.inRoom(r.Exec.Room, func(in *openRoom) (wire.Reply, error) { return in.exec(ctx, c, r.Exec) })

@@ -15,6 +15,9 @@ import (
 	"gatekeeper/internal/gate"
 )
 
+// ErrTooDeep is the error for a path that is longer than a checkout can hold.
+var ErrTooDeep = errors.New("nested too deeply")
+
 // stamp is what tells, without reading it, that a file may have changed. No
 // user can set a ctime.
 type stamp struct {
@@ -37,7 +40,7 @@ func (e entry) isDir() bool { return e.mode == 0 }
 // .git and all that git could not hold. visit may return fs.SkipDir.
 func walk(ctx context.Context, parent int, name, at string, visit func(entry) error) error {
 	if len(at) > unix.PathMax {
-		return fmt.Errorf("%.60s... is nested too deeply", at)
+		return fmt.Errorf("%.60s... is %w", at, ErrTooDeep)
 	}
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
