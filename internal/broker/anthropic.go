@@ -109,7 +109,8 @@ func anthropicEvent(r *reply, name string, data []byte) error {
 		if err != nil {
 			return err
 		}
-		d.tool, d.emitted = e.Block.Name, false
+		d.tool = e.Block.Name
+		d.emitted = false
 		// The input is empty here, unless a compatible server sends it whole.
 		var input map[string]json.RawMessage
 		if json.Unmarshal(e.Block.Input, &input) != nil || len(input) > 0 {

@@ -35,7 +35,7 @@ func BenchmarkEvent(b *testing.B) {
 					<-got
 				}
 			})
-			d := open(b, f, endpoint, model.Key, roomy)
+			d := open(b, f, endpoint, model.Key, highLimits)
 			measure := func(r *http.Request, took *[]time.Duration) {
 				resp, err := d.server.Client().Do(r)
 				if err != nil {
@@ -78,7 +78,7 @@ func heapOverTurns(t testing.TB) (early, late uint64) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprint(w, stream)
-	}), model.Key, roomy)
+	}), model.Key, highLimits)
 	request := `{"model":"m","input":"` + strings.Repeat("a", 64<<10) + `"}`
 	after := func(turns int) uint64 {
 		for range turns {

@@ -1,4 +1,4 @@
-// Package broker is the one door from a room to a model. It runs in the
+// Package broker is the only way from a room to a model. It runs in the
 // controller and holds the key, which never reaches the host. It passes known
 // requests to one endpoint, reads the trace from the replies, and keeps the
 // agent within its budgets.
@@ -51,11 +51,11 @@ type Broker struct {
 	closing  sync.Once
 	handlers sync.WaitGroup
 
-	mu       sync.Mutex
-	budget   budget
-	health   health
-	refusals []string
-	spoken   *format // of the last call that was answered
+	mu         sync.Mutex
+	budget     budget
+	health     health
+	refusals   []string
+	lastFormat *format // of the last call that was answered
 }
 
 const (

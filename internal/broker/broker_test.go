@@ -18,8 +18,8 @@ import (
 	"gatekeeper/internal/trace"
 )
 
-// door is a broker on loopback, with the real recorder.
-type door struct {
+// testBroker is a broker on loopback, with the real recorder.
+type testBroker struct {
 	*Broker
 	t        testing.TB
 	format   model.Format
@@ -30,10 +30,10 @@ type door struct {
 
 var apis = map[model.Format]gate.API{model.Anthropic: gate.Anthropic, model.Responses: gate.OpenAI, model.Chat: gate.OpenAI, model.Gemini: gate.Gemini}
 
-var roomy = gate.Limits{Steps: 1 << 30}
+var highLimits = gate.Limits{Steps: 1 << 30}
 
-func open(t testing.TB, f model.Format, endpoint, key string, limits gate.Limits) *door {
-	d := &door{t: t, format: f, stops: make(chan gate.Reason, 8)}
+func open(t testing.TB, f model.Format, endpoint, key string, limits gate.Limits) *testBroker {
+	d := &testBroker{t: t, format: f, stops: make(chan gate.Reason, 8)}
 	stop := func(r gate.Reason) { d.stops <- r }
 	d.recorder = trace.NewRecorder(io.Discard, &gate.Gate{Limits: limits, Policy: gate.DefaultPolicy()}, redact.New(), stop)
 	d.Broker = New(Config{
@@ -51,7 +51,7 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func (d *door) request(stream bool) *http.Request {
+func (d *testBroker) request(stream bool) *http.Request {
 	path := map[model.Format]string{model.Anthropic: "/v1/messages", model.Responses: "/v1/responses", model.Chat: "/v1/chat/completions", model.Gemini: "/v1beta/models/m:generateContent"}[d.format]
 	if d.format == model.Gemini && stream {
 		path = "/v1beta/models/m:streamGenerateContent?alt=sse"
@@ -59,14 +59,14 @@ func (d *door) request(stream bool) *http.Request {
 	return d.post(path, fmt.Sprintf(`{"model":"m", "stream":%t}`, stream))
 }
 
-func (d *door) post(path, body string) *http.Request {
+func (d *testBroker) post(path, body string) *http.Request {
 	r, _ := http.NewRequestWithContext(d.t.Context(), http.MethodPost, d.server.URL+path, strings.NewReader(body))
 	r.Header.Set("Authorization", "Bearer "+d.StandIn())
 	return r
 }
 
 // send returns the status and what arrived of the body; a cut reply's status is negative.
-func (d *door) send(r *http.Request) (int, string) {
+func (d *testBroker) send(r *http.Request) (int, string) {
 	resp, err := d.server.Client().Do(r)
 	if err != nil {
 		return -1, ""
@@ -80,7 +80,7 @@ func (d *door) send(r *http.Request) (int, string) {
 }
 
 // finish ends the run, checks why it was stopped, if at all, and returns its trace.
-func (d *door) finish(want gate.Code) gate.TraceFacts {
+func (d *testBroker) finish(want gate.Code) gate.TraceFacts {
 	d.t.Helper()
 	d.Close()
 	var got gate.Reason
@@ -105,7 +105,7 @@ func eachWay(t *testing.T, test func(t *testing.T, f model.Format, stream bool))
 func TestKeyIsSwappedAndStepsAreTraced(t *testing.T) {
 	eachWay(t, func(t *testing.T, f model.Format, stream bool) {
 		m := model.Start(t, model.Do(model.Run("ls"), model.Run("ls")))
-		d := open(t, f, m.URL, model.Key+"\n", roomy)
+		d := open(t, f, m.URL, model.Key+"\n", highLimits)
 		for _, want := range []string{"shell", "Done."} {
 			r := d.request(stream)
 			r.Header.Set("OpenAI-Project", "another")
@@ -131,7 +131,7 @@ func TestKeyIsSwappedAndStepsAreTraced(t *testing.T) {
 func TestBannedCallIsWithheld(t *testing.T) {
 	eachWay(t, func(t *testing.T, f model.Format, stream bool) {
 		m := model.Start(t, model.Do(model.Run("cd /tmp && ssh-add -l END")))
-		d := open(t, f, m.URL, model.Key, roomy)
+		d := open(t, f, m.URL, model.Key, highLimits)
 		if status, body := d.send(d.request(stream)); status == 200 || strings.Contains(body, "END") {
 			t.Errorf("got %d %s", status, body)
 		}
@@ -164,7 +164,7 @@ func TestBudgetsHoldWithCallsInFlight(t *testing.T) {
 		{gate.Limits{Steps: 80, Tokens: 3*model.Tokens + 1}, gate.TokenLimit, 4},
 	} {
 		// No call is answered until all have reached the broker.
-		var d *door
+		var d *testBroker
 		m := model.Start(t, model.Turn{Text: "a", Before: func(model.Request) {
 			for len(d.slots) < maxInFlight-4 && t.Context().Err() == nil && d.ctx.Err() == nil {
 				time.Sleep(time.Millisecond)
@@ -205,7 +205,7 @@ func TestEventsPassAsTheyArriveAndHangingUpSavesNothing(t *testing.T) {
 		fmt.Fprint(w, first)
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
-	}), "", roomy)
+	}), "", highLimits)
 	resp, err := d.server.Client().Do(d.post("/v1/chat/completions", `{"model":"m","user":"`+strings.Repeat("a", 4000)+`"}`))
 	if err != nil {
 		t.Fatal(err)
@@ -226,7 +226,7 @@ func TestOnlyKnownRequestsPass(t *testing.T) {
 			t.Errorf("the endpoint got %s", r.URL)
 		}
 	})
-	d := open(t, model.Gemini, endpoint, model.Key, roomy)
+	d := open(t, model.Gemini, endpoint, model.Key, highLimits)
 	for path, want := range map[string]int{
 		"/v1beta/models/m:countTokens?$httpMethod=DELETE&key=" + d.StandIn(): 200,
 		"/v1beta/models/other:generateContent":                               400,
@@ -266,11 +266,11 @@ func TestEndpointFaults(t *testing.T) {
 		{"Gemini's refused key", "application/json", `{"error":{"message":"API key not valid."}}`, 400, 400, "not valid", 1},
 		{"redirect", "", "", 307, 502, "redirect", 1},
 		{"overloaded", "text/plain", "busy " + model.Key, 529, 529, "answered 529: busy", 0},
-		{"error in a stream", "text/event-stream", `data: {"error":{"message":"busy ` + model.Key + `"}}` + "\n\n", 200, 200, "during its reply: busy", deadAfter},
-		{"a web page", "text/html", "<html>SECRET", 200, 502, "cannot read", deadAfter},
-		{"another format", "application/json", `{"content":[{"type":"tool_use","name":"SECRET"}]}`, 200, 502, "format", deadAfter},
-		{"a stream of another format", "text/event-stream", "data: {\"type\":\"SECRET\"}\n\n", 200, 502, "format", deadAfter},
-		{"a broken event", "text/event-stream", "data: {\"choices\":[]}\n\ndata: " + call + "\n\n", 200, -200, "cannot read", deadAfter},
+		{"error in a stream", "text/event-stream", `data: {"error":{"message":"busy ` + model.Key + `"}}` + "\n\n", 200, 200, "during its reply: busy", maxFailures},
+		{"a web page", "text/html", "<html>SECRET", 200, 502, "cannot read", maxFailures},
+		{"another format", "application/json", `{"content":[{"type":"tool_use","name":"SECRET"}]}`, 200, 502, "format", maxFailures},
+		{"a stream of another format", "text/event-stream", "data: {\"type\":\"SECRET\"}\n\n", 200, 502, "format", maxFailures},
+		{"a broken event", "text/event-stream", "data: {\"choices\":[]}\n\ndata: " + call + "\n\n", 200, -200, "cannot read", maxFailures},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := open(t, model.Chat, serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -278,7 +278,7 @@ func TestEndpointFaults(t *testing.T) {
 				w.Header().Set("Location", elsewhere)
 				w.WriteHeader(c.status)
 				fmt.Fprint(w, c.body)
-			}), model.Key, roomy)
+			}), model.Key, highLimits)
 			for range max(c.stopsAfter, 1) {
 				if len(d.stops) > 0 {
 					t.Fatal("stopped early")
@@ -318,7 +318,7 @@ func TestAnOutageIsNoTokenLimit(t *testing.T) {
 }
 
 func TestA429ThatPassesIsNoTrouble(t *testing.T) {
-	d := open(t, model.Anthropic, model.Start(t, model.Turn{Status: 429}).URL, model.Key, roomy)
+	d := open(t, model.Anthropic, model.Start(t, model.Turn{Status: 429}).URL, model.Key, highLimits)
 	for _, want := range []int{429, 200} {
 		status, _ := d.send(d.request(false))
 		if _, trouble := d.Trouble(); status != want || trouble != (want == 429) {
@@ -333,7 +333,7 @@ func TestA429ThatPassesIsNoTrouble(t *testing.T) {
 func TestAnEndpointThatNeverAnswersIsTrouble(t *testing.T) {
 	ctx, hangUp := context.WithCancel(t.Context())
 	m := model.Start(t, model.Turn{Before: func(model.Request) { hangUp(); <-t.Context().Done() }})
-	d := open(t, model.Anthropic, m.URL, model.Key, roomy)
+	d := open(t, model.Anthropic, m.URL, model.Key, highLimits)
 	d.send(d.request(true).WithContext(ctx))
 	d.finish("")
 	if r, _ := d.Trouble(); !strings.Contains(r.Message, "never answered") {

@@ -29,7 +29,9 @@ func (c *call) reserve() int { return c.size + maxOutput }
 // starts beside others only if they cannot spend the rest of a budget, so a
 // limit is passed by one call at most.
 func (c *call) admit(ctx context.Context) bool {
-	b, used, limits := c.broker, &c.broker.budget, c.broker.config.Limits
+	b := c.broker
+	used := &c.broker.budget
+	limits := c.broker.config.Limits
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for ctx.Err() == nil && b.ctx.Err() == nil {
@@ -71,7 +73,8 @@ func (c *call) release() {
 // record charges the call's tokens so far and records its new steps. It reports
 // whether the run goes on.
 func (c *call) record(tokens int, steps []gate.TraceStep) bool {
-	b, used := c.broker, &c.broker.budget
+	b := c.broker
+	used := &c.broker.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if tokens > c.tokens {

@@ -108,7 +108,8 @@ func (c *call) passReply(ctx context.Context, resp *http.Response) {
 		rep.ready = []gate.TraceStep{{Source: gate.ByModel}}
 	}
 	if withheld := rep.report(); withheld != nil && err == nil {
-		err, ended = withheld, true
+		err = withheld
+		ended = true
 	}
 	switch {
 	case answered:

@@ -102,7 +102,8 @@ func chatCalls(r *reply, choice int, message chatMessage) error {
 			*d = draft{slot: d.slot}
 		}
 		function := *cmp.Or(call.Custom, &call.Function)
-		d.id, d.tool = cmp.Or(call.ID, d.id), cmp.Or(function.Name, d.tool)
+		d.id = cmp.Or(call.ID, d.id)
+		d.tool = cmp.Or(function.Name, d.tool)
 		d.program = d.program || call.Custom != nil
 		if err := r.extend(d, jsonText(function.Arguments)+function.Input); err != nil {
 			return err

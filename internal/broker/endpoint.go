@@ -48,7 +48,8 @@ func (e *endpoint) post(ctx context.Context, path string, agents http.Header, bo
 		return nil, err
 	}
 	path, query, _ := strings.Cut(path, "?")
-	target.Path, target.RawPath = strings.TrimRight(target.Path, "/")+path, ""
+	target.Path = strings.TrimRight(target.Path, "/") + path
+	target.RawPath = ""
 	target.RawQuery = strings.Trim(target.RawQuery+"&"+query, "&")
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {

@@ -9,9 +9,9 @@ import (
 	"gatekeeper/internal/gate"
 )
 
-// deadAfter is how many calls may find no endpoint, or none of this API, before
+// maxFailures is how many calls may find no endpoint, or none of this API, before
 // the run stops. Agents would go on trying for minutes.
-const deadAfter = 3
+const maxFailures = 3
 
 // health is how the endpoint has behaved.
 type health struct {
@@ -36,7 +36,8 @@ func (c *call) answered() {
 	b := c.broker
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.health, b.spoken = health{answered: true}, c.to.format
+	b.health = health{answered: true}
+	b.lastFormat = c.to.format
 }
 
 // abandoned notes a call that ended before the endpoint said anything.
@@ -79,8 +80,8 @@ func (c *call) failed(status int, what string) {
 	if status < 300 {
 		h.failures++
 	}
-	hopeless := status/100 == 3 || status == http.StatusForbidden || h.failures >= deadAfter
-	if status == http.StatusUnauthorized || status == http.StatusPaymentRequired || hopeless && !h.answered {
+	permanent := status/100 == 3 || status == http.StatusForbidden || h.failures >= maxFailures
+	if status == http.StatusUnauthorized || status == http.StatusPaymentRequired || permanent && !h.answered {
 		b.stop(reason)
 	}
 }

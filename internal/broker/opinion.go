@@ -53,8 +53,8 @@ func (b *Broker) opinionFormat() *format {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case b.spoken != nil:
-		return b.spoken
+	case b.lastFormat != nil:
+		return b.lastFormat
 	case b.config.Model.API == gate.Anthropic:
 		return &anthropic
 	case b.config.Model.API == gate.Gemini:

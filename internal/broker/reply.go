@@ -97,7 +97,8 @@ func (r *reply) extend(d *draft, piece string) error {
 		case d.escaped:
 			d.escaped = false
 		case d.quoted:
-			d.escaped, d.quoted = c == '\\', c != '"'
+			d.escaped = c == '\\'
+			d.quoted = c != '"'
 		case c == '"':
 			d.quoted = true
 		case c == '{' || c == '[':
@@ -174,7 +175,8 @@ func (r *reply) meter(tokens int, final bool) {
 // fail notes the error object of a reply, if it has one.
 func (r *reply) fail(object json.RawMessage) {
 	if len(object) > 0 && string(object) != "null" {
-		r.recognised, r.failure = true, errorMessage(object)
+		r.recognised = true
+		r.failure = errorMessage(object)
 	}
 }
 

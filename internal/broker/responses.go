@@ -125,7 +125,9 @@ func responsesEvent(r *reply, name string, data []byte) error {
 	}
 	whole := e.input()
 	if strings.HasPrefix(step, "output_item") {
-		d.id, d.tool, d.program = e.Item.id(e.Index), e.Item.tool(), e.Item.isProgram()
+		d.id = e.Item.id(e.Index)
+		d.tool = e.Item.tool()
+		d.program = e.Item.isProgram()
 		whole = e.Item.input()
 	}
 	switch {

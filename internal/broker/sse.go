@@ -29,7 +29,8 @@ func (r *eventReader) next(e *event) error {
 		err := r.line(e)
 		line := bytes.TrimRight(e.raw[start:], "\r\n")
 		if !r.started {
-			line, r.started = bytes.TrimPrefix(line, []byte("\ufeff")), true
+			line = bytes.TrimPrefix(line, []byte("\ufeff"))
+			r.started = true
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))

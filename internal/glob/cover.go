@@ -68,9 +68,11 @@ func (p pattern) fromRoot() []segment {
 // apartFrom reports whether two patterns provably share no file, because they
 // start with different names.
 func (p pattern) apartFrom(q pattern) bool {
-	a, b := p.fromRoot(), q.fromRoot()
+	a := p.fromRoot()
+	b := q.fromRoot()
 	for i := 0; i < min(len(a), len(b)) && !a[i].anyDepth && !b[i].anyDepth; i++ {
-		x, y := a[i].atoms, b[i].atoms
+		x := a[i].atoms
+		y := b[i].atoms
 		for j := 0; j < min(len(x), len(y)) && !x[j].star && !y[j].star; j++ {
 			if x[j].shared(y[j]) == (atom{}) {
 				return true

@@ -32,14 +32,14 @@ func TestMatchAgreesWithGit(t *testing.T) {
 	}
 	names := []string{"a", "a", "b", "b", "ab", "a.x", ".x", "é", "a b", "a ", "*", `\`, "!a", "#", "{a,b}", "]", "-", "1", "A", "\xff"}
 	// Against its own manual, git 2.39 reads "a**/b" as "a" and then "**/b".
-	unsettled := regexp.MustCompile(`^[^*?[\\]*[^*?[\\/]\*\*`)
+	gitQuirk := regexp.MustCompile(`^[^*?[\\]*[^*?[\\/]\*\*`)
 	var texts, paths []string
 	const each = 30
 	for i := range 1500 {
 		var text string
 		for range 1 + rng.IntN(3) {
 			line := join(tokens, 4, "")
-			if unsettled.MatchString(line) {
+			if gitQuirk.MatchString(line) {
 				continue
 			}
 			text += []string{"", "", "!"}[rng.IntN(3)] + line + []string{"\n", "\r\n"}[rng.IntN(2)]

@@ -94,7 +94,8 @@ func (a *atom) bracket(text string) int {
 			for ; ranges != ""; ranges = ranges[2:] {
 				a.add(ranges[0], ranges[1])
 			}
-			i, from = i+len(inner), -1
+			i = i + len(inner)
+			from = -1
 			continue
 		}
 		isRange := text[i] == '-' && from >= 0 && i+1 < len(text) && text[i+1] != ']'
@@ -138,17 +139,22 @@ func matchName(atoms []atom, name string) bool {
 // match matches n items against m parts, each of which is a star or fits one
 // item. Going back to the last star alone is enough, and keeps it quadratic.
 func match(m, n int, star func(p int) bool, fits func(p, i int) bool) bool {
-	p, lastStar, eaten := 0, -1, 0
+	p := 0
+	lastStar := -1
+	eaten := 0
 	for i := 0; i < n; {
 		switch {
 		case p < m && star(p):
-			lastStar, eaten = p, i
+			lastStar = p
+			eaten = i
 			p++
 		case p < m && fits(p, i):
-			p, i = p+1, i+1
+			p = p + 1
+			i = i + 1
 		case lastStar >= 0:
 			eaten++
-			p, i = lastStar+1, eaten
+			p = lastStar + 1
+			i = eaten
 		default:
 			return false
 		}

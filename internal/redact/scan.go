@@ -20,11 +20,14 @@ type scanner struct {
 	found   bool
 }
 
-// feed returns the output that p settles, valid until the next call.
+// feed takes in p, and returns the output that is now certain. The result is
+// valid until the next call.
 func (s *scanner) feed(p []byte, last bool) []byte {
 	s.held = append(s.held, p...)
-	text, out := s.held, s.out[:0]
-	done, i := s.covered, 0 // text[:done] is written or masked
+	text := s.held
+	out := s.out[:0]
+	done := s.covered // text[:done] is written or masked
+	i := 0
 	for ; i < len(text); i++ {
 		if !s.masker.starts[text[i]] {
 			continue
@@ -37,13 +40,16 @@ func (s *scanner) feed(p []byte, last bool) []byte {
 			if i >= done {
 				out = append(append(out, text[done:i]...), Mask...)
 			}
-			done, s.found = max(done, i+n), true
+			done = max(done, i+n)
+			s.found = true
 		}
 	}
 	if done < i {
 		out = append(out, text[done:i]...)
 	}
-	s.held, s.covered, s.out = append(text[:0], text[i:]...), max(done-i, 0), out
+	s.held = append(text[:0], text[i:]...)
+	s.covered = max(done-i, 0)
+	s.out = out
 	return out
 }
 
@@ -52,7 +58,8 @@ func (s *scanner) feed(p []byte, last bool) []byte {
 func (m *Masker) longest(text []byte) (n int, undecided bool) {
 	note := func(length int) { n, undecided = max(n, length), undecided || length == cutShort }
 	for _, needle := range m.needles[text[0]] {
-		same, escaped := 0, false
+		same := 0
+		escaped := false
 		for same < len(needle) && same < len(text) && text[same] == needle[same] {
 			escaped = escaped || text[same] == '\\'
 			same++

@@ -29,7 +29,7 @@ func Banned(entries []string, step gate.TraceStep) (entry string) {
 		switch {
 		case c.argv != nil:
 			s.list(c.argv)
-		case c.odd:
+		case c.otherType:
 			s.words(c.text)
 		default:
 			s.script(c.text)
@@ -91,9 +91,9 @@ func extends(word, stem string) bool {
 
 // command is the value of a step's args.command or args.cmd.
 type command struct {
-	text string
-	argv []string // when it is a list
-	odd  bool     // neither a string nor a list: text is its JSON
+	text      string
+	argv      []string // when it is a list
+	otherType bool     // neither a string nor a list: text is its JSON
 }
 
 // commandsOf reads every member, since a repeated key must not hide a command.
@@ -137,7 +137,7 @@ func readCommand(value json.RawMessage) command {
 		return c
 	}
 	if len(value) > maxScript || json.Unmarshal(value, &c.argv) != nil {
-		return command{text: string(value), odd: true}
+		return command{text: string(value), otherType: true}
 	}
 	quoted := make([]string, len(c.argv))
 	for i, arg := range c.argv {

@@ -38,7 +38,7 @@ type search struct {
 // script searches a command given as a string.
 func (s *search) script(text string) {
 	s.nested(text)
-	s.settle(text)
+	s.decideByWords(text)
 }
 
 // list searches a command given as a list: a program and its arguments, unless
@@ -51,11 +51,12 @@ func (s *search) list(argv []string) {
 	if len(argv) > 0 && strings.ContainsAny(argv[0], " \t\n;|&") {
 		s.nested(strings.Join(argv, "\n"))
 	}
-	s.settle(strings.Join(argv, " "))
+	s.decideByWords(strings.Join(argv, " "))
 }
 
-// settle decides by the words of the whole command what parsing left open.
-func (s *search) settle(text string) {
+// decideByWords uses the words of the whole command to decide what parsing
+// could not.
+func (s *search) decideByWords(text string) {
 	if s.unsure {
 		s.words(text)
 	}
@@ -64,10 +65,12 @@ func (s *search) settle(text string) {
 			s.found = b.entry
 		}
 	}
-	s.unsure, s.openBans = false, nil
+	s.unsure = false
+	s.openBans = nil
 }
 
-// enter pays for one more level, which the caller then leaves.
+// enter charges one more level of nesting to the budget, and reports whether
+// the search may go on. If so, the caller must call leave.
 func (s *search) enter(cost int) bool {
 	if s.found != "" {
 		return false
@@ -93,9 +96,10 @@ func (s *search) nested(text string) {
 	}
 	defer s.leave()
 	if strings.Contains(text, unknown) {
-		s.unsure, text = true, strings.ReplaceAll(text, unknown, "${_}")
+		s.unsure = true
+		text = strings.ReplaceAll(text, unknown, "${_}")
 	}
-	file, err := syntax.NewParser().Parse(shallow{strings.NewReader(text)}, "")
+	file, err := syntax.NewParser().Parse(depthLimit{strings.NewReader(text)}, "")
 	if err != nil {
 		s.words(text)
 		s.unsure = true
@@ -119,11 +123,11 @@ func (s *search) nested(text string) {
 	})
 }
 
-// shallow stops the parser, which recurses without limit, at its next read
+// depthLimit stops the parser, which recurses without limit, at its next read
 // once its stack is deep.
-type shallow struct{ io.Reader }
+type depthLimit struct{ io.Reader }
 
-func (r shallow) Read(p []byte) (int, error) {
+func (r depthLimit) Read(p []byte) (int, error) {
 	if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
 		return 0, errors.New("nested too deeply")
 	}
@@ -185,7 +189,8 @@ func (s *search) call(argv, input []string) {
 		return
 	}
 	defer s.leave()
-	program, args := path.Base(argv[0]), argv[1:]
+	program := path.Base(argv[0])
+	args := argv[1:]
 	if strings.ContainsAny(program, unknown+"{}") {
 		s.unsure = true
 		// It may come to nothing, or to a wrapper, as $SUDO does.

@@ -78,7 +78,8 @@ func unescape(text string) string {
 		b.WriteString(text[:i])
 		r, _, rest, err := strconv.UnquoteChar(text[i:], '"')
 		if err != nil {
-			r, rest = '\\', text[i+1:]
+			r = '\\'
+			rest = text[i+1:]
 		}
 		b.WriteRune(r)
 		text = rest

@@ -11,13 +11,13 @@ import (
 	"gatekeeper/internal/shellmatch"
 )
 
-// maxStrays is how many lines that are no step are copied to the evidence.
-const maxStrays = 100
+// maxBadLines is how many lines that are not steps are copied to the evidence.
+const maxBadLines = 100
 
 // agentFile is the state of reading TRACE_PATH.
 type agentFile struct {
-	seen   map[lineKey]bool
-	strays int
+	seen     map[lineKey]bool
+	badLines int
 
 	// Since the file's start.
 	size, lines, steps int
@@ -48,7 +48,8 @@ func (r *Recorder) Write(p []byte) (int, error) {
 			}
 			if len(trim(f.pending)) > gate.MaxTraceLine {
 				r.tooLarge(fmt.Sprintf("line %d of the agent's trace is longer than %d MiB", f.lines+1, gate.MaxTraceLine>>20))
-				f.pending, f.skipping = nil, true
+				f.pending = nil
+				f.skipping = true
 			}
 			if ended {
 				r.endLine(true)
@@ -64,7 +65,9 @@ func (r *Recorder) Write(p []byte) (int, error) {
 func (r *Recorder) Rewind() {
 	r.locked(func() {
 		r.endLine(false)
-		r.file.size, r.file.lines, r.file.steps = 0, 0, 0
+		r.file.size = 0
+		r.file.lines = 0
+		r.file.steps = 0
 	})
 }
 
@@ -73,15 +76,16 @@ func (r *Recorder) Rewind() {
 func (r *Recorder) endLine(whole bool) {
 	f := &r.file
 	line := bytes.TrimSpace(trim(f.pending))
-	f.pending, f.skipping = f.pending[:0], false
+	f.pending = f.pending[:0]
+	f.skipping = false
 	f.lines++
-	if len(line) == 0 || r.deaf(&r.agent) {
+	if len(line) == 0 || r.overLimit(&r.agent) {
 		return
 	}
 	key := lineKey{f.steps, sha256.Sum256(line)}
 	step, err := parseStep(line)
 	if err != nil {
-		r.stray(key, string(line), err, whole)
+		r.badLine(key, string(line), err, whole)
 		return
 	}
 	f.steps++
@@ -91,8 +95,8 @@ func (r *Recorder) endLine(whole bool) {
 	}
 }
 
-// stray deals with a line that is no step.
-func (r *Recorder) stray(key lineKey, line string, why error, whole bool) {
+// badLine deals with a line that is not a step.
+func (r *Recorder) badLine(key lineKey, line string, why error, whole bool) {
 	f := &r.file
 	where := fmt.Sprintf("line %d of the agent's trace", f.lines)
 	if whole && r.facts.Problem == "" {
@@ -103,14 +107,14 @@ func (r *Recorder) stray(key lineKey, line string, why error, whole bool) {
 	}
 	step := gate.TraceStep{Source: gate.ByAgent, Text: line}
 	step.Banned = shellmatch.Banned(r.gate.Policy.BannedCommands, step)
-	keep := whole && f.strays < maxStrays
+	keep := whole && f.badLines < maxBadLines
 	if step.Banned != "" {
 		keep = keep || len(r.facts.Banned) < maxBanned
 		r.banned(where, step.Banned, line)
 	}
 	if keep {
 		f.seen[key] = true
-		f.strays++
+		f.badLines++
 		r.write(step)
 	}
 }

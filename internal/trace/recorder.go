@@ -37,16 +37,16 @@ type Recorder struct {
 	out      io.Writer
 	err      error // the first from out
 	facts    gate.TraceFacts
-	agent    witness
-	model    witness
+	agent    counter
+	model    counter
 	file     agentFile
 	stopped  []gate.Code
 	due      []gate.Reason // for stop, once the lock is released
 	finished bool
 }
 
-// witness counts what one of the two sources has told.
-type witness struct{ steps, bytes int }
+// counter counts what one source, the agent or the model, has reported.
+type counter struct{ steps, bytes int }
 
 // NewRecorder returns a recorder that writes masked steps to out. It calls stop
 // at most once for each reason code, from the call that found the cause, which
@@ -101,13 +101,14 @@ func (r *Recorder) locked(f func()) {
 
 func (r *Recorder) halt(reason gate.Reason) {
 	if !slices.Contains(r.stopped, reason.Code) {
-		r.stopped, r.due = append(r.stopped, reason.Code), append(r.due, reason)
+		r.stopped = append(r.stopped, reason.Code)
+		r.due = append(r.due, reason)
 	}
 }
 
-func (r *Recorder) record(w *witness, step gate.TraceStep) (allowed bool) {
+func (r *Recorder) record(w *counter, step gate.TraceStep) (allowed bool) {
 	limit := r.gate.Limits.Steps
-	if r.deaf(w) {
+	if r.overLimit(w) {
 		return false
 	}
 	if w.bytes += len(step.Tool) + len(step.Args) + len(step.Text); w.bytes > gate.MaxTrace {
@@ -115,7 +116,8 @@ func (r *Recorder) record(w *witness, step gate.TraceStep) (allowed bool) {
 		return false
 	}
 	w.steps++
-	r.facts.Present, r.facts.Steps = true, max(r.facts.Steps, w.steps)
+	r.facts.Present = true
+	r.facts.Steps = max(r.facts.Steps, w.steps)
 	commands := shellmatch.Commands(step)
 	if step.Banned = shellmatch.Banned(r.gate.Policy.BannedCommands, step); step.Banned != "" {
 		where := fmt.Sprintf("step %d", w.steps)
@@ -138,8 +140,8 @@ func (r *Recorder) record(w *witness, step gate.TraceStep) (allowed bool) {
 	return step.Banned == "" && w.steps <= limit
 }
 
-// deaf reports whether the witness is so far past a limit that it is ignored.
-func (r *Recorder) deaf(w *witness) bool {
+// overLimit reports whether a source is so far past a limit that it is ignored.
+func (r *Recorder) overLimit(w *counter) bool {
 	return w.steps-overshoot >= r.gate.Limits.Steps || w.bytes > gate.MaxTrace
 }
 
@@ -157,7 +159,8 @@ func (r *Recorder) traceTooLarge() {
 
 func (r *Recorder) tooLarge(problem string) {
 	if !r.facts.TooLarge {
-		r.facts.TooLarge, r.facts.Problem = true, problem
+		r.facts.TooLarge = true
+		r.facts.Problem = problem
 		r.halt(gate.Reason{Code: gate.NoTrace, Message: problem, Hint: "leave file contents and command output out of the trace"})
 	}
 }
@@ -170,7 +173,9 @@ func (r *Recorder) write(step gate.TraceStep) {
 		step.Time = time.Now()
 	}
 	step.Time = step.Time.UTC()
-	step.Tool, step.Text, step.Args = r.mask.String(step.Tool), r.mask.String(step.Text), r.maskJSON(step.Args)
+	step.Tool = r.mask.String(step.Tool)
+	step.Text = r.mask.String(step.Text)
+	step.Args = r.maskJSON(step.Args)
 	enc := json.NewEncoder(r.out)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(step); err != nil && r.err == nil {

@@ -218,8 +218,8 @@ func (w *world) wantServers(want ...string) {
 
 func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
-	for giveUp := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(giveUp) {
+	for lastResort := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(lastResort) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}

@@ -55,7 +55,7 @@ func (s Survey) Collect(ctx context.Context) receipt.Teardown {
 	// A long backlog is paced by the cloud's rate limit: about a call a second.
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout+time.Duration(len(s.Expired))*time.Second)
 	defer cancel()
-	return named(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, gcCommand(s.name))
+	return withLeftovers(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, gcCommand(s.name))
 }
 
 // DestroyMarked deletes what a cloud holds of a run that the journal does not
@@ -75,7 +75,7 @@ func (pool *Pool) DestroyMarked(ctx context.Context, name, run string) ([]Outcom
 		return nil, nil
 	}
 	what := fmt.Sprintf("what %s held of run %s", name, run)
-	return []Outcome{{Run: run, Name: what, Teardown: named(p.Delete(ctx, resources), what, destroyCommand(run))}}, nil
+	return []Outcome{{Run: run, Name: what, Teardown: withLeftovers(p.Delete(ctx, resources), what, destroyCommand(run))}}, nil
 }
 
 func gcCommand(name string) string {
@@ -87,9 +87,9 @@ func gcCommand(name string) string {
 
 // sweep collects what other runs left, which is billed and fills the quota.
 func (pool *Pool) sweep(ctx context.Context, name string, progress func(string)) {
-	tidy, cancel := context.WithTimeout(ctx, tidyTimeout)
+	limited, cancel := context.WithTimeout(ctx, leftoverTimeout)
 	defer cancel()
-	s, err := pool.Survey(tidy, name)
+	s, err := pool.Survey(limited, name)
 	if err != nil && ctx.Err() == nil {
 		pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%v", err))
 	}
@@ -97,7 +97,7 @@ func (pool *Pool) sweep(ctx context.Context, name string, progress func(string))
 		return
 	}
 	progress("deleting what earlier runs left")
-	t := s.Collect(tidy)
+	t := s.Collect(limited)
 	if !t.Confirmed {
 		pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
 			WithHint("run: %s", gcCommand(name)))

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// tidyTimeout is how long other runs' leftovers may hold up an apply.
-	tidyTimeout = 30 * time.Second
+	// leftoverTimeout is how long other runs' leftovers may hold up an apply.
+	leftoverTimeout = 30 * time.Second
 	// maxDestroys is how many hosts of a journal are destroyed at once.
 	maxDestroys = 64
 )
@@ -76,7 +76,7 @@ func (pool *Pool) Destroy(ctx context.Context, run string) (Destruction, error) 
 // FinishOld tears down what the journal holds of runs whose process is gone,
 // and warns of what it did and could not do.
 func (pool *Pool) FinishOld(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, leftoverTimeout)
 	defer cancel()
 	d, err := pool.Destroy(ctx, "")
 	if err != nil {
@@ -92,8 +92,8 @@ func (pool *Pool) FinishOld(ctx context.Context) {
 	}
 }
 
-// finish destroys the hosts of some journals. A live run's entries are its
-// own to settle, since it may be about to add to them.
+// finish destroys the hosts of some journals. It leaves the entries of a live
+// run in place, because that run may be about to add to them.
 func (pool *Pool) finish(ctx context.Context, due []journal, live bool) []Outcome {
 	var slots []*Outcome
 	var group errgroup.Group
@@ -108,7 +108,7 @@ func (pool *Pool) finish(ctx context.Context, due []journal, live bool) []Outcom
 			slots = append(slots, slot)
 			group.Go(func() error {
 				if *slot = pool.finishEntry(ctx, j, name); slot.Confirmed && !live {
-					j.settle(name)
+					j.forget(name)
 				}
 				return nil
 			})
@@ -129,32 +129,32 @@ func (pool *Pool) finish(ctx context.Context, due []journal, live bool) []Outcom
 
 func (pool *Pool) finishEntry(ctx context.Context, j journal, name string) Outcome {
 	e, err := j.read(name)
-	if errors.Is(err, fs.ErrNotExist) { // another process has just settled it
+	if errors.Is(err, fs.ErrNotExist) { // another process has just confirmed it as deleted
 		return Outcome{Run: j.run(), Name: name, Teardown: receipt.Teardown{Confirmed: true}}
 	}
-	giveUp := fmt.Sprintf("once the host has expired, %q deletes it; then remove %s", gcCommand(e.Provider), j.path(name+entrySuffix))
+	lastResort := fmt.Sprintf("once the host has expired, %q deletes it; then remove %s", gcCommand(e.Provider), j.path(name+entrySuffix))
 	if err != nil {
-		o := unsettled(j, name, "read the journal", err)
-		o.Hint = giveUp
+		o := unconfirmed(j, name, "read the journal", err)
+		o.Hint = lastResort
 		return o
 	}
 	p, err := pool.openDisposable(e.Provider)
 	if err == nil && !replacedToken(ctx, p, e) {
-		err = sameAccount(e.Account, p.Account(), giveUp)
+		err = sameAccount(e.Account, p.Account(), lastResort)
 	}
 	if err != nil {
-		return unsettled(j, name, "reach "+e.Provider, err, e.Claim.Notes.Made...)
+		return unconfirmed(j, name, "reach "+e.Provider, err, e.Claim.Notes.Made...)
 	}
 	return Outcome{Run: j.run(), Name: name, Teardown: destroy(ctx, p, e.Claim)}
 }
 
-// replacedToken reports whether the token is another than the entry's, and yet
-// sees something that its create made, and so the same project.
+// replacedToken reports whether the token has changed but the project has not.
+// The proof is that the new token can see something that the entry's create made.
 func replacedToken(ctx context.Context, p provider.Disposable, e entry) bool {
 	if now := p.Account(); now == e.Account || now.Endpoint != e.Account.Endpoint {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, tidyTimeout)
+	ctx, cancel := context.WithTimeout(ctx, leftoverTimeout)
 	defer cancel()
 	listed, _ := p.List(ctx) // what cannot be seen proves nothing
 	return slices.ContainsFunc(listed, func(r provider.Resource) bool {
@@ -162,33 +162,34 @@ func replacedToken(ctx context.Context, p provider.Disposable, e entry) bool {
 	})
 }
 
-// sameAccount refuses an account in which finding nothing would prove nothing.
-func sameAccount(then, now provider.Account, giveUp string) error {
+// sameAccount refuses another endpoint or token. The host would not be found
+// there, and would wrongly be confirmed as deleted.
+func sameAccount(then, now provider.Account, lastResort string) error {
 	switch {
 	case then.Endpoint != now.Endpoint:
 		return gate.Reasonf(gate.BadHost, "the host was created at %s, not at %s", then.Endpoint, now.Endpoint).
-			WithHint("set the endpoint as it was for that run. Or, %s", giveUp)
+			WithHint("set the endpoint as it was for that run. Or, %s", lastResort)
 	case then != now:
 		return gate.Reasonf(gate.BadHost, "the host was created with another token, whose project this one may not see").
-			WithHint("set the token that the run had. Or, %s", giveUp)
+			WithHint("set the token that the run had. Or, %s", lastResort)
 	}
 	return nil
 }
 
 // unreadable is the outcome of a run whose journal cannot be opened.
 func unreadable(j journal, err error) Outcome {
-	return unsettled(j, provider.NamePrefix+j.run()+"-*", "read the journal", err)
+	return unconfirmed(j, provider.NamePrefix+j.run()+"-*", "read the journal", err)
 }
 
-// unsettled is the outcome of a host that could not even be looked for.
-func unsettled(j journal, name, what string, err error, made ...provider.Resource) Outcome {
+// unconfirmed is the outcome of a host that could not even be looked for.
+func unconfirmed(j journal, name, what string, err error, made ...provider.Resource) Outcome {
 	t := receipt.Teardown{Actions: []receipt.Action{{What: what, Detail: err.Error()}}}
 	for _, r := range made {
 		t.Left = append(t.Left, receipt.Left{What: r.Kind + " " + r.Name, ID: r.ID})
 	}
 	return Outcome{
 		Run: j.run(), Name: name, Hint: gate.ReasonOf(err, gate.BadHost).Hint,
-		Teardown: named(t, "host "+name, destroyCommand(j.run())),
+		Teardown: withLeftovers(t, "host "+name, destroyCommand(j.run())),
 	}
 }
 

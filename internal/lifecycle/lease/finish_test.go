@@ -131,7 +131,7 @@ func TestAFormat1JournalIsStillRead(t *testing.T) {
 	}
 }
 
-func TestAnEntryThatCannotBeTrustedIsNeverSettled(t *testing.T) {
+func TestAnEntryThatCannotBeTrustedIsNeverConfirmedAsDeleted(t *testing.T) {
 	edit := func(old, replacement string) func(*world) {
 		return func(w *world) {
 			path := w.entries()[0]

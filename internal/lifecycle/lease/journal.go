@@ -27,7 +27,7 @@ const (
 	entrySuffix   = ".json"
 )
 
-// entry is the undo of one create.
+// entry holds what is needed to delete one host.
 type entry struct {
 	Format   int              `json:"format"`
 	Provider string           `json:"provider"`
@@ -69,7 +69,7 @@ func (j journal) run() string             { return filepath.Base(string(j)) }
 func (j journal) path(name string) string { return filepath.Join(string(j), name) }
 
 // live reports whether the run's process still holds its lock. The probe is a
-// shared lock, so those who clean up never take each other for the run.
+// shared lock, so two cleanups never mistake each other for the run.
 func (j journal) live() (bool, error) {
 	lock := flock.New(j.path(lockFile), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
@@ -147,9 +147,9 @@ func (j journal) write(e entry) error {
 	return syncDir(string(j))
 }
 
-// settle forgets a host that is gone. Should that fail, the next to read the
-// entry finds the host gone again.
-func (j journal) settle(name string) { _ = os.Remove(j.path(name + entrySuffix)) }
+// forget removes the entry of a host that is gone. If that fails, the next
+// reader of the entry finds the host gone again.
+func (j journal) forget(name string) { _ = os.Remove(j.path(name + entrySuffix)) }
 
 // removeIfEmpty removes the journal of a run that has ended, unless it holds an entry.
 func (j journal) removeIfEmpty() bool {
@@ -163,8 +163,8 @@ type ownJournal struct {
 	lock *flock.Flock
 }
 
-// createJournal locks the folder before it gives it its name, so that nobody
-// ever sees it as a dead run's.
+// createJournal locks the folder before it renames it into place. Otherwise
+// another process could mistake it for the journal of a dead run.
 func createJournal(home, run string) (*ownJournal, error) {
 	j, err := journalOf(home, run)
 	if err != nil {

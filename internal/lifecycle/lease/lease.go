@@ -79,10 +79,11 @@ func (pool *Pool) acquireDisposable(ctx context.Context, l *Lease, p provider.Di
 		req.Claim = pool.claim(l, req.Host)
 		u := &undo{journal: own.journal, provider: p, entry: entry{journalFormat, req.Host.Provider, p.Account(), req.Claim}}
 		if err := u.note(provider.Notes{}); err != nil {
-			own.settle(l.Name)
+			own.forget(l.Name)
 			return err
 		}
-		l.undo, req.Note = u, u.note
+		l.undo = u
+		req.Note = u.note
 		err := l.create(ctx, p, req)
 		if err == nil {
 			l.Host = stoppableHost{l.Host, own.journal}
@@ -91,7 +92,8 @@ func (pool *Pool) acquireDisposable(ctx context.Context, l *Lease, p provider.Di
 		if !errors.Is(err, provider.ErrQuota) || !u.run(ctx).Confirmed {
 			return err
 		}
-		l.undo, l.queue = nil, nil
+		l.undo = nil
+		l.queue = nil
 		if err := q.refused(ctx, mark, err, onWait); err != nil {
 			return err
 		}
@@ -124,7 +126,7 @@ func (l *Lease) create(ctx context.Context, p provider.Provider, req provider.Re
 	return err
 }
 
-// Release destroys the host, on a clock of its own. What it cannot confirm
+// Release destroys the host, with a timeout of its own. What it cannot confirm
 // stays in the journal. Every call returns the outcome of the first.
 func (l *Lease) Release() receipt.Teardown {
 	l.release.Do(func() {
@@ -140,7 +142,7 @@ func (l *Lease) Release() receipt.Teardown {
 	return l.teardown
 }
 
-// undo is a journal entry in the hands of the process that wrote it.
+// undo is a journal entry that this process wrote and still updates.
 type undo struct {
 	journal  journal
 	provider provider.Disposable
@@ -175,7 +177,7 @@ func (u *undo) run(ctx context.Context) receipt.Teardown {
 	u.mu.Unlock()
 	teardown := destroy(ctx, u.provider, e.Claim)
 	if teardown.Confirmed {
-		u.journal.settle(e.Claim.Name)
+		u.journal.forget(e.Claim.Name)
 	}
 	return teardown
 }
@@ -183,13 +185,13 @@ func (u *undo) run(ctx context.Context) receipt.Teardown {
 func destroy(ctx context.Context, p provider.Disposable, claim provider.Claim) receipt.Teardown {
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 	defer cancel()
-	return named(p.Destroy(ctx, claim), "host "+claim.Name, destroyCommand(claim.Run))
+	return withLeftovers(p.Destroy(ctx, claim), "host "+claim.Name, destroyCommand(claim.Run))
 }
 
 func destroyCommand(run string) string { return "gatekeeper destroy " + run }
 
-// named makes a teardown that is not confirmed say what is left and what removes it.
-func named(t receipt.Teardown, what, remove string) receipt.Teardown {
+// withLeftovers makes a teardown that is not confirmed say what is left and what removes it.
+func withLeftovers(t receipt.Teardown, what, remove string) receipt.Teardown {
 	t.Confirmed = t.Confirmed && len(t.Left) == 0
 	if !t.Confirmed && len(t.Left) == 0 {
 		t.Left = []receipt.Left{{What: what}}

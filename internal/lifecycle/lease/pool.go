@@ -78,9 +78,9 @@ func (pool *Pool) Close() {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	if !pool.closed && pool.own != nil {
-		settled := pool.own.removeIfEmpty()
+		empty := pool.own.removeIfEmpty()
 		pool.own.unlock()
-		pool.reaper.dismiss(settled)
+		pool.reaper.dismiss(empty)
 	}
 	pool.closed = true
 }

@@ -27,7 +27,8 @@ func (q *queue) enter(ctx context.Context, onWait func()) error {
 	return q.wait(ctx, onWait)
 }
 
-// mark is taken before a create, for refused.
+// mark returns how many hosts have been released. The caller takes it before a
+// create, so that refused can tell whether a host has gone since.
 func (q *queue) mark() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()

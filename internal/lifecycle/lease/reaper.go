@@ -15,8 +15,8 @@ const (
 	ReaperFlag    = "home"
 )
 
-// reaperPatience is how long a reaper keeps trying after its run has ended.
-const reaperPatience = 30 * time.Minute
+// reaperTimeout is how long a reaper keeps trying after its run has ended.
+const reaperTimeout = 30 * time.Minute
 
 // reaper is the process that finishes this run's journal if this one cannot.
 // It waits for the end of a pipe, which the kernel closes however we die.
@@ -46,9 +46,10 @@ func startReaper(home, run string) (*reaper, error) {
 	return &reaper{cmd.Process, pipe}, nil
 }
 
-// dismiss ends a reaper that has nothing to do, or else sets it to work.
-func (r *reaper) dismiss(settled bool) {
-	if settled {
+// dismiss kills the reaper if the journal is empty. Otherwise it closes the
+// pipe, which makes the reaper start its work.
+func (r *reaper) dismiss(empty bool) {
+	if empty {
 		_ = r.process.Kill()
 		_, _ = r.process.Wait()
 	}
@@ -64,7 +65,7 @@ func (pool *Pool) Reap(pipe io.Reader) bool {
 		return false
 	}
 	_, _ = io.Copy(io.Discard, pipe)
-	ctx, cancel := context.WithTimeout(context.Background(), reaperPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), reaperTimeout)
 	defer cancel()
 	ctx, stop := until(ctx, j.gone, nil)
 	defer stop()
