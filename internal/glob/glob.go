@@ -4,6 +4,7 @@ package glob
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -99,13 +100,12 @@ func trimSpaces(text string) string {
 // Decide applies the list to one path, without regard to the folders above it.
 // It reports whether the path is selected, and whether any pattern spoke of it.
 func (l List) Decide(path string, isDir bool) (selected, decided bool) {
-	names := strings.Split(path, "/")
 	for i := len(l) - 1; i >= 0; i-- {
 		p := l[i]
 		if p.dirOnly && !isDir {
 			continue
 		}
-		if p.rooted && matchPath(p.segments, names) || !p.rooted && matchName(p.segments[0].atoms, names[len(names)-1]) {
+		if p.matches(path) {
 			return !p.negated, true
 		}
 	}
@@ -116,15 +116,16 @@ func (l List) Decide(path string, isDir bool) (selected, decided bool) {
 // is selected. As in git, "!" cannot take back a file below a selected folder,
 // which errs on the safe side for a list that refuses.
 func (l List) Match(file string) bool {
-	for i, c := range file {
-		if c == '/' {
-			if selected, _ := l.Decide(file[:i], true); selected {
-				return true
+	// There is one answer for each folder above the file, and one for the file.
+	selected := make([]bool, strings.Count(file, "/")+1)
+	for _, p := range l {
+		p.walk(file, func(depth int, isLast bool) {
+			if !p.dirOnly || !isLast {
+				selected[depth] = !p.negated
 			}
-		}
+		})
 	}
-	selected, _ := l.Decide(file, false)
-	return selected
+	return slices.Contains(selected, true)
 }
 
 // Admits is Match for a list that permits, where the safe side is the other

@@ -124,12 +124,6 @@ func class(name string) string {
 	}[name]
 }
 
-func matchPath(segments []segment, names []string) bool {
-	return match(len(segments), len(names),
-		func(p int) bool { return segments[p].anyDepth },
-		func(p, i int) bool { return matchName(segments[p].atoms, names[i]) })
-}
-
 func matchName(atoms []atom, name string) bool {
 	return match(len(atoms), len(name),
 		func(p int) bool { return atoms[p].star },
