@@ -230,7 +230,7 @@ func TestAFloodLeavesLittleBehind(t *testing.T) {
 	for i := range 5000 {
 		f.feed(line("ssh-add") + fmt.Sprintln("pbcopy", i))
 	}
-	if facts, steps := f.finish(t); len(steps) > 5+overshoot+maxStrays || len(f.file.seen) != len(steps) || len(facts.Banned) != maxBanned {
+	if facts, steps := f.finish(t); len(steps) > 5+overshoot+maxBadLines || len(f.file.seen) != len(steps) || len(facts.Banned) != maxBanned {
 		t.Errorf("%d lines, %d keys, %d messages", len(steps), len(f.file.seen), len(facts.Banned))
 	}
 }
