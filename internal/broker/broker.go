@@ -9,11 +9,12 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"gatekeeper/internal/gate"
 )
@@ -45,8 +46,10 @@ type Broker struct {
 	standIn  string
 	ctx      context.Context // ends when nothing more may be served
 	cancel   context.CancelFunc
-	slots    chan struct{} // bounds the requests that are held in memory
-	conns    chan struct{} // bounds the connections
+	slots    chan struct{}       // bounds the requests in flight
+	memory   *semaphore.Weighted // bounds the bytes of their bodies
+	parsing  sync.Mutex          // parsing takes several times a body's size, so requests take turns
+	conns    chan struct{}       // bounds the connections
 	closed   chan struct{}
 	closing  sync.Once
 	handlers sync.WaitGroup
@@ -54,14 +57,11 @@ type Broker struct {
 	mu         sync.Mutex
 	budget     budget
 	health     health
-	refusals   []string
+	refusals   refusals
 	lastFormat *format // of the last call that was answered
 }
 
-const (
-	maxInFlight = 16
-	maxRefusals = 5 // kept for the receipt
-)
+const maxInFlight = 16
 
 // New returns a broker with a new stand-in key. Close it when the agent ends.
 func New(config Config) *Broker {
@@ -70,6 +70,7 @@ func New(config Config) *Broker {
 		config:   config,
 		standIn:  "gatekeeper-" + rand.Text(),
 		slots:    make(chan struct{}, maxInFlight),
+		memory:   semaphore.NewWeighted(maxHeld),
 		conns:    make(chan struct{}, maxConns),
 		closed:   make(chan struct{}),
 		budget:   budget{changed: make(chan struct{})},
@@ -92,13 +93,6 @@ func (b *Broker) Close() {
 	b.endpoint.client.CloseIdleConnections()
 }
 
-// Refusals says why requests were turned away, once for each of the first few causes.
-func (b *Broker) Refusals() []string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.Clone(b.refusals)
-}
-
 func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !b.enter() {
 		b.writeStopped(w)
@@ -106,12 +100,12 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer b.handlers.Done()
 	if !b.authorised(r) {
-		b.writeError(w, http.StatusUnauthorized, "the key is not this run's MODEL_API_KEY")
+		b.refuseKey(w, r)
 		return
 	}
 	to, ok := findRoute(b.config.Model.API, r)
 	if !ok {
-		b.refuse(w, http.StatusNotFound, fmt.Errorf("%.80q is not a model call of the %s API", r.Method+" "+r.URL.Path, b.config.Model.API))
+		b.refuseRoute(w, r)
 		return
 	}
 	ctx, cancel := context.WithCancel(r.Context())
@@ -124,13 +118,19 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		b.writeStopped(w)
 		return
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
-	if err != nil {
-		b.refuse(w, http.StatusBadRequest, fmt.Errorf("cannot read a request of at most %d MiB: %w", maxRequest>>20, err))
+	body, free, err := b.readBody(ctx, r)
+	defer free()
+	if err == nil {
+		b.parsing.Lock()
+		err = vet(body, to, b.config.Model.Name)
+		b.parsing.Unlock()
+	}
+	if ctx.Err() != nil {
+		b.writeStopped(w)
 		return
 	}
-	if err := vet(body, to, b.config.Model.Name); err != nil {
-		b.refuse(w, http.StatusBadRequest, err)
+	if err != nil {
+		b.refuseBody(w, err)
 		return
 	}
 	c := &call{broker: b, to: to, w: w, size: len(body)}
@@ -170,15 +170,6 @@ func (b *Broker) stop(reason gate.Reason) {
 		b.cancel()
 		b.config.Stop(reason)
 	}
-}
-
-func (b *Broker) refuse(w http.ResponseWriter, status int, why error) {
-	b.mu.Lock()
-	if len(b.refusals) < maxRefusals && !slices.Contains(b.refusals, why.Error()) {
-		b.refusals = append(b.refusals, why.Error())
-	}
-	b.mu.Unlock()
-	b.writeError(w, status, why.Error())
 }
 
 // writeStopped uses the status at which each API's agents give up at once. The

@@ -21,15 +21,20 @@ type health struct {
 	waited   time.Duration
 }
 
-// Trouble returns why the endpoint failed the last call, if it did. A failure
-// that a later call got past, such as a 429, is none.
+// Trouble returns why the agent could not use its model, if it could not. Either
+// the endpoint failed the last call, or the broker refused calls and none was
+// ever answered. A failure that a later call got past, such as a 429, is not trouble.
 func (b *Broker) Trouble() (gate.Reason, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.health.trouble == nil {
+	trouble := b.health.trouble
+	if trouble == nil && !b.health.answered {
+		trouble = b.refusals.first()
+	}
+	if trouble == nil {
 		return gate.Reason{}, false
 	}
-	return *b.health.trouble, true
+	return *trouble, true
 }
 
 func (c *call) answered() {

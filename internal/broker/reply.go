@@ -13,8 +13,9 @@ import (
 // Limits on what the broker holds in memory.
 const (
 	maxRequest = 32 << 20
-	maxReply   = 32 << 20 // a whole reply, or one event of a stream
-	maxCalls   = 4096     // begun in one reply
+	maxHeld    = 2 * maxRequest // the bodies of all requests in flight
+	maxReply   = 32 << 20       // a whole reply, or one event of a stream
+	maxCalls   = 4096           // begun in one reply
 )
 
 var (

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"gatekeeper/internal/gate"
 )
 
 // vet says why a request may not be sent. One that may is sent byte for byte.
@@ -17,7 +19,8 @@ func vet(body []byte, to route, pinned string) error {
 	// A server that does not find the name as it spells it may use a default.
 	named := to.model != "" || slices.ContainsFunc(request.members, func(m member) bool { return m.name == "model" })
 	if pinned != "" && !named {
-		return fmt.Errorf("the request names no model, and the gate pins %q", pinned)
+		return gate.Reasonf(gate.BadModel, "the request names no model, and the gate pins %q", pinned).
+			WithHint("have the agent ask for $MODEL_NAME, or remove name from the model block")
 	}
 	v := vetter{to.format, pinned}
 	if to.model != "" {
@@ -87,7 +90,8 @@ func (v vetter) model(name string) error {
 		same = strings.TrimPrefix(name, "models/") == strings.TrimPrefix(v.pinned, "models/")
 	}
 	if v.pinned != "" && !same {
-		return fmt.Errorf("the request asks for the model %.80q, and the gate pins %q", name, v.pinned)
+		return gate.Reasonf(gate.BadModel, "the request asks for the model %.80q, and the gate pins %q", name, v.pinned).
+			WithHint("write name = %.80q in the model block, or have the agent ask for $MODEL_NAME", name)
 	}
 	return nil
 }
