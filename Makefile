@@ -21,10 +21,10 @@ quickstart: build
 test: build
 	go test -count=1 -timeout 18m ./...
 
+# golangci-lint includes go vet, so only macOS needs a vet of its own.
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
-	golangci-lint run
-	GOOS=linux go vet ./...
+	GOOS=linux golangci-lint run
 	GOOS=darwin GOARCH=arm64 go vet ./...
 
 # The slow tiers, the benchmarks and the release.
