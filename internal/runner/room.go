@@ -98,8 +98,13 @@ func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, err
 	if e.Model {
 		defer r.client.routeModel(r.id, s.Model)()
 	}
+	var files outputs
 	reply, err := r.client.do(ctx, wire.Request{Exec: &e}, func(reply wire.Reply) {
 		switch {
+		case len(reply.Parts) > 0:
+			for _, part := range reply.Parts {
+				files.add(part)
+			}
 		case len(reply.Output) > 0:
 			_, _ = s.Output.Write(reply.Output)
 		case s.Trace == nil:
@@ -109,7 +114,7 @@ func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, err
 			_, _ = s.Trace.Write(reply.Trace)
 		}
 	})
-	return reply.Exit, err
+	return files.complete(reply.Exit), err
 }
 
 // Collect kills all that runs in the room. It returns what the agent changed,

@@ -24,8 +24,9 @@ type Proxy struct {
 	report  func(gate.Connection)
 	server  http.Server
 
-	mu    sync.Mutex
-	phase *phase
+	mu       sync.Mutex
+	phase    *phase
+	watchers map[*Failures]bool
 }
 
 // phase is an allowlist. Its context ends, closing its tunnels, with the phase.
@@ -41,7 +42,7 @@ var quiet = log.New(io.Discard, "", 0)
 
 // Serve starts a proxy that reports every attempt to leave the room.
 func Serve(listener net.Listener, network Network, report func(gate.Connection)) *Proxy {
-	p := &Proxy{network: network, report: report, phase: &phase{}}
+	p := &Proxy{network: network, report: report, phase: &phase{}, watchers: map[*Failures]bool{}}
 	p.phase.ctx, p.phase.end = context.WithCancel(context.Background())
 	p.server = http.Server{Handler: p, ReadHeaderTimeout: time.Minute, ErrorLog: quiet}
 	go func() { _ = p.server.Serve(listener) }() // until Close
@@ -103,15 +104,19 @@ func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
 		return nil, refusal{why: "it is not a host and port"}
 	}
 	ph := p.current()
+	attempt := gate.Connection{Time: time.Now().UTC(), Phase: ph.name, Host: host, Port: int(port)}
+	endDial := p.beginDial(attempt)
 	conn, err := p.network.connect(ctx, ph.patterns, host, int(port))
 	refused, denied := errors.AsType[refusal](err)
-	attempt := gate.Connection{Time: time.Now().UTC(), Phase: ph.name, Host: host, Port: int(port), Allowed: !denied}
+	attempt.Time = time.Now().UTC()
+	attempt.Allowed = !denied
 	if err != nil {
 		attempt.Why = err.Error()
 	}
 	if refused.fixable {
 		attempt.Fix = ph.fix(host, int(port))
 	}
+	endDial(attempt)
 	p.report(attempt)
 	if err != nil {
 		return nil, err

@@ -22,6 +22,12 @@ type Program struct {
 	Dir       string
 }
 
+// ErrTooLarge means that the kernel refused a program's arguments and variables for their size.
+var ErrTooLarge = errors.New("the arguments and variables are too large")
+
+// tooLarge is sent in place of an exit code, for [ErrTooLarge].
+const tooLarge = -1
+
 // Run runs a program as the room's user, with an empty standard input unless
 // stdin is set, and returns its exit code: 128+n for signal n. When ctx ends,
 // its session is killed. It returns when the program exits, even if a child
@@ -61,6 +67,9 @@ func (r *Room) Run(ctx context.Context, p Program, stdin *os.File, output io.Wri
 	code, err := codec.Receive()
 	if err != nil {
 		return 0, fmt.Errorf("the room ended under a command: %w", err)
+	}
+	if code == tooLarge {
+		return 0, ErrTooLarge
 	}
 	return code, nil
 }

@@ -3,6 +3,7 @@
 package room
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -81,7 +82,9 @@ func (s *spawner) serve(socket, stdin, output *os.File) {
 	}
 	exit := make(chan int, 1)
 	pid, err := s.start(program, stdin, output, exit)
-	if err != nil {
+	if errors.Is(err, syscall.E2BIG) {
+		exit <- tooLarge
+	} else if err != nil {
 		fmt.Fprintf(output, "gatekeeper: cannot start %s in %s: %v\n", program.Argv[0], program.Dir, err)
 		exit <- 126
 	}

@@ -55,6 +55,9 @@ func parseGateEnv(text string) (entries []string, _ error) {
 		if name, _, ok := strings.Cut(line, "="); !ok || !syntax.ValidName(name) || strings.ContainsRune(line, 0) {
 			return nil, fmt.Errorf("line %d is not KEY=value", n)
 		}
+		if len(line) > maxString {
+			return nil, fmt.Errorf("line %d is longer than 128 KiB, which is Linux's limit for a variable", n)
+		}
 		entries = append(entries, line)
 	}
 	return entries, nil

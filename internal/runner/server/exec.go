@@ -4,18 +4,16 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"path"
 	"slices"
-	"syscall"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/egress"
+	"gatekeeper/internal/runner/files"
 	"gatekeeper/internal/runner/room"
 	"gatekeeper/internal/runner/wire"
 )
@@ -32,85 +30,68 @@ func (r *openRoom) exec(ctx context.Context, c call, e *wire.Exec) (wire.Reply, 
 	r.mu.Lock()
 	s := &step{Exec: e, call: c, env: slices.Concat(r.env, e.Env)}
 	r.mu.Unlock()
-	if e.Phase == "" {
-		err := r.run(ctx, s)
-		return wire.Reply{Exit: s.exit}, err
+	if len(e.Overlay) > 0 || len(e.Watch) > 0 || e.Scratch != nil {
+		r.changingFiles.Lock()
+		defer r.changingFiles.Unlock()
 	}
-	if err := r.proxy.SetPhase(e.Phase, e.Hosts); err != nil {
-		return wire.Reply{}, err
+	err := r.withOverlay(s, func() error {
+		return r.withScratch(ctx, s, func() error {
+			return r.withReport(ctx, s, func() error {
+				return r.withWatch(ctx, s, func() error { return r.runInPhase(ctx, s) })
+			})
+		})
+	})
+	return wire.Reply{Exit: s.exit}, err
+}
+
+// runInPhase runs a step with its phase's network.
+func (r *openRoom) runInPhase(ctx context.Context, s *step) error {
+	if s.Phase == "" {
+		return r.run(ctx, s)
 	}
-	if len(e.Hosts) > 0 {
+	if err := r.proxy.SetPhase(s.Phase, s.Hosts); err != nil {
+		return err
+	}
+	if len(s.Hosts) > 0 {
 		s.env = append(s.env, egress.Env(r.Proxy.Addr().(*net.TCPAddr), lookup(s.env, "JAVA_TOOL_OPTIONS"))...)
 	}
-	for _, f := range e.Files {
+	for _, f := range s.Files {
 		if err := r.offer(s, f, false); err != nil {
-			return wire.Reply{}, err
+			return err
 		}
 	}
 	unrouted := r.Unrouted()
+	failures := r.proxy.WatchFailures()
 	var err error
-	switch e.Phase {
+	switch s.Phase {
 	case gate.PhaseSetup:
 		err = r.runSetup(ctx, s)
 	case gate.PhaseAgent:
 		err = r.runAgent(ctx, s)
 	default:
-		err = r.runCheck(ctx, s)
+		err = r.run(ctx, s)
 	}
 	s.exit.Unrouted = r.Unrouted() != unrouted
+	s.exit.Unreachable = failures.Finish(ctx)
+	for i := range s.exit.Unreachable {
+		s.exit.Unreachable[i].Room = r.name
+	}
 	r.mu.Lock()
 	r.touched = true
 	r.mu.Unlock()
-	return wire.Reply{Exit: s.exit}, err
-}
-
-func (r *openRoom) run(ctx context.Context, s *step) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
-	defer cancel()
-	s.exit.Code, err = r.Run(ctx, room.Program{
-		Argv: []string{r.host.bash, "-e", "-o", "pipefail", "-c", s.Script}, Env: lastWins(s.env), Dir: r.workDir(),
-	}, nil, s.call)
-	s.exit.TimedOut = s.exit.Code != 0 && errors.Is(ctx.Err(), context.DeadlineExceeded)
 	return err
 }
 
 // offer puts a new file in the room's exchange folder, and its path in the step's environment.
 func (r *openRoom) offer(s *step, f wire.File, writable bool) error {
-	if err := r.IO.RemoveAll(f.Name); err != nil {
-		return err
-	}
-	file, err := r.IO.OpenFile(f.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(f.Data); err == nil && writable {
-		err = file.Chown(r.user.UID, r.user.GID)
-	}
 	s.env = append(s.env, f.Variable+"="+path.Join(room.IODir, f.Name))
-	return errors.Join(err, file.Close())
-}
-
-// openRegular opens a file that a room wrote, unless it is a pipe or the like.
-func openRegular(root *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := f.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", name)
-	}
-	if err != nil {
-		f.Close()
-		return nil, nil, err
-	}
-	return f, info, nil
+	return r.writeIO(f.Name, f.Data, writable)
 }
 
 // readRegular reads a file that a room wrote, as the room's user.
 func (r *openRoom) readRegular(root *os.Root, name string, limit int64) (data []byte, err error) {
 	err = r.user.As(func() error {
-		f, info, err := openRegular(root, name)
+		f, info, err := files.OpenRegular(root, name)
 		if err != nil {
 			return err
 		}
@@ -145,28 +126,6 @@ func (r *openRoom) runSetup(ctx context.Context, s *step) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.env = append(r.env, entries...)
-	return nil
-}
-
-func (r *openRoom) runCheck(ctx context.Context, s *step) error {
-	if s.Report == "" {
-		return r.run(ctx, s)
-	}
-	report := path.Join(r.start, s.Report)
-	stale := r.user.As(func() error { return r.checkout.Remove(report) })
-	if err := r.run(ctx, s); err != nil {
-		return err
-	}
-	data, err := r.readRegular(r.checkout, report, gate.MaxReport)
-	switch {
-	case stale != nil && !errors.Is(stale, fs.ErrNotExist):
-		s.exit.OutputProblem = fmt.Sprintf("an older one could not be deleted: %v", stale)
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		s.exit.OutputProblem = err.Error()
-	default:
-		s.exit.Outputs = []gate.File{{Path: s.Report, Mode: gate.ModeFile, Data: data}}
-	}
 	return nil
 }
 

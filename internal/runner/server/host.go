@@ -18,6 +18,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/room"
+	"gatekeeper/internal/runner/shortage"
 	"gatekeeper/internal/runner/sysview"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/scratch"
@@ -34,6 +35,7 @@ type host struct {
 	path      string
 	tools     []room.Bind
 	cover     []string
+	memory    *shortage.Memory
 
 	presets     cache
 	gettingNode sync.Mutex
@@ -63,6 +65,7 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 	go s.watch(dir, p.Lifetime)
 
 	h := &host{dir: dir.Path, path: systemPath, cover: []string{"/var/lib/cloud"}}
+	h.memory = shortage.OpenMemory(s.stage != sysview.Rootless)
 	if p.ImageEnv {
 		h.inheritImage(os.Environ())
 	}

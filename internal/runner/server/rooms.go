@@ -15,6 +15,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/account"
 	"gatekeeper/internal/runner/egress"
+	"gatekeeper/internal/runner/files"
 	"gatekeeper/internal/runner/room"
 	"gatekeeper/internal/runner/tree"
 	"gatekeeper/internal/runner/wire"
@@ -24,6 +25,8 @@ import (
 type openRoom struct {
 	*room.Room
 	id       string
+	name     gate.Room
+	dir      string // holds the room's own folders, from outside
 	host     *host
 	user     *account.User
 	proxy    *egress.Proxy
@@ -34,6 +37,13 @@ type openRoom struct {
 
 	// agentPhase is set while the agent may reach the model, and ends when it may not.
 	agentPhase atomic.Pointer[context.Context]
+
+	scripts atomic.Int64 // counts those that were passed as files
+
+	// changingFiles is held by a step that has an overlay, a watch or scratch files.
+	changingFiles sync.Mutex
+	overlaid      files.Times
+	watched       files.Known
 
 	mu      sync.Mutex
 	env     []string
@@ -57,6 +67,9 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	defer leave()
 
 	r := &openRoom{id: o.ID, host: s.host, user: user, top: path.Join(gate.RoomRoot, string(o.Room), "src"), start: o.Dir}
+	r.name = o.Room
+	r.overlaid = files.Times{}
+	r.watched = files.Known{}
 	r.env = append(s.host.baseEnv(user), o.Env...)
 	spec, err := r.layOut(dir)
 	if err != nil {
@@ -98,23 +111,29 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	return nil
 }
 
+// scratchName is the folder that a room sees at [wire.ScratchDir].
+const scratchName = "scratch"
+
 // layOut makes the room's own folders in dir.
 func (r *openRoom) layOut(dir string) (room.Spec, error) {
+	r.dir = dir
 	spec := room.Spec{UID: r.user.UID, GID: r.user.GID, Cover: r.host.cover, ReadOnly: r.host.tools}
 	for _, own := range []struct {
 		name, at string
 		mode     os.FileMode
+		isUsers  bool
 	}{
-		{"src", r.top, 0o755},
-		{"home", r.user.Home, 0o700},
-		{"tmp", "/tmp", os.ModeSticky | 0o777},
-		{"vartmp", "/var/tmp", os.ModeSticky | 0o777},
+		{"src", r.top, 0o755, true},
+		{"home", r.user.Home, 0o700, true},
+		{"tmp", "/tmp", os.ModeSticky | 0o777, false},
+		{"vartmp", "/var/tmp", os.ModeSticky | 0o777, false},
+		{scratchName, wire.ScratchDir, 0o755, false},
 	} {
 		from := filepath.Join(dir, own.name)
 		if err := errors.Join(os.Mkdir(from, 0o700), os.Chmod(from, own.mode)); err != nil {
 			return spec, err
 		}
-		if own.mode&os.ModeSticky == 0 {
+		if own.isUsers {
 			if err := os.Chown(from, r.user.UID, r.user.GID); err != nil {
 				return spec, err
 			}

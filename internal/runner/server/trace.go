@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/files"
 	"gatekeeper/internal/runner/wire"
 )
 
@@ -54,7 +55,7 @@ func followTrace(dir *os.Root, c call) (finish func()) {
 const smallTrace = 256 << 10
 
 func (f *follower) catchUp(last bool) {
-	file, info, err := openRegular(f.dir, traceName)
+	file, info, err := files.OpenRegular(f.dir, traceName)
 	if err != nil {
 		return // what was sent stands
 	}

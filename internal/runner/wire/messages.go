@@ -117,7 +117,8 @@ type Exec struct {
 	// leaves in its folder "out" is returned as [Exit.Outputs].
 	Scratch *Scratch
 	// Overlay is written into the checkout before the command starts. When the
-	// command has ended, those paths are put back as they were.
+	// command has ended, those paths are put back as they were. Its paths, and
+	// those of Watch, are from the repository's root.
 	Overlay []gate.File
 	// Watch lists files of the checkout. See [Exit.Changed] and [Exit.Touched].
 	Watch []string
@@ -164,7 +165,8 @@ type Evict struct{ ID, TempDir string }
 type Reply struct {
 	Output     []byte
 	Trace      []byte
-	Rewind     bool // the trace starts again
+	Rewind     bool       // the trace starts again
+	Parts      []FilePart // of Exec; the client joins them into [Exit.Outputs]
 	Connection *gate.Connection
 	Room       *RoomInfo
 
@@ -178,6 +180,21 @@ type Reply struct {
 	Ignored   []string         // of Collect: new paths that stay out of the patch, as the commit ignores them
 	Actions   []receipt.Action // of DelUser and Finish
 }
+
+// FilePart is a piece of a file that a command wrote. A part with no Path
+// continues the file before it.
+type FilePart struct {
+	Path string
+	Mode gate.Mode
+	Size int64 // of the whole file
+	Data []byte
+}
+
+// The limits on what a command may leave in its [Scratch] folder "out".
+const (
+	MaxOutputs     = 128 << 20
+	MaxOutputFiles = 100_000
+)
 
 // RoomInfo describes an open room.
 type RoomInfo struct{ Dir string }
@@ -193,7 +210,7 @@ type Exit struct {
 	OutputProblem string      // why they could not be read, such as their size
 
 	Changed []string // watched files whose content or mode the command changed, or that it removed
-	Touched []string // watched files that it wrote to, even if it put them back
+	Touched []string // watched files that it wrote to, even if it put them back; includes Changed
 
 	// What else went wrong on the host while the command ran.
 	OutOfMemory bool // the kernel killed one of the room's processes for memory
