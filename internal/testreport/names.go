@@ -19,7 +19,7 @@ var (
 	// A UUID, a date, a time of day, an address, a hash or a long number.
 	changingValue = lazyRegexp(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d|\d\d?:\d\d:\d\d(?:\.\d+)?|0x[0-9a-f]{6,}|\b[0-9a-f]{12,}\b|(?:\d+\.)?\d{5,}`)
 	// What unittest adds to a subtest's name: " [message]", " (i=2)" or both.
-	subtestSuffix = lazyRegexp(`(?s)^(\w+) (?:\[.*\]|\[.*\] \(\w+=.*\)|\(\w+=.*\)|\(<subtest>\))$`)
+	subtestSuffix = lazyRegexp(`(?s)^(\w+(?:\[.*?\])?) (?:\[.*\]|\[.*\] \(\w+=.*\)|\(\w+=.*\)|\(<subtest>\))$`)
 )
 
 // Key is the id as it is compared between runs. It has no line numbers, which
@@ -68,6 +68,19 @@ func (t Test) isGoSubtest() bool {
 	return nested && !strings.Contains(top, " ") && (strings.HasPrefix(top, "Test") || strings.HasPrefix(top, "Fuzz"))
 }
 
+// withoutSubtest returns the name of the Python test of which t is a subtest.
+func (t Test) withoutSubtest() (name string, ok bool) {
+	if !strings.Contains(t.Name, " (") && !strings.Contains(t.Name, " [") {
+		return "", false
+	}
+	m := subtestSuffix().FindStringSubmatch(t.Name)
+	// A title such as "reads [draft]" is a test of its own.
+	if m == nil || !strings.HasSuffix(t.Name, ")") && !strings.HasPrefix(t.Name, "test") {
+		return "", false
+	}
+	return m[1], true
+}
+
 // withoutCase returns the name of the parametrised test of which t is one
 // case. For any other test it returns t's own name.
 func (t Test) withoutCase() string {
@@ -75,7 +88,10 @@ func (t Test) withoutCase() string {
 		top, _, _ := strings.Cut(t.Name, "/")
 		return top
 	}
-	// A title such as "reads [draft]" is a test of its own.
+	if name, ok := t.withoutSubtest(); ok {
+		name, _, _ = strings.Cut(name, "[")
+		return name
+	}
 	if i := strings.IndexByte(t.Name, '['); i > 0 && t.Name[i-1] != ' ' && strings.HasSuffix(t.Name, "]") {
 		return t.Name[:i]
 	}
@@ -100,8 +116,8 @@ func (t Test) parent() string {
 	if t.isGoSubtest() {
 		return t.named(t.withoutCase()).Key()
 	}
-	if m := subtestSuffix().FindStringSubmatch(t.Name); m != nil {
-		return t.named(m[1]).Key()
+	if name, ok := t.withoutSubtest(); ok {
+		return t.named(name).Key()
 	}
 	if i := strings.LastIndex(t.Name, titleSeparator); i > 0 {
 		return t.named(t.Name[:i]).Key()

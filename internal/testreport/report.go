@@ -29,6 +29,9 @@ type Test struct {
 	// LoadFailure marks an entry that is no test: it stands for a file or a
 	// package that could not be loaded or compiled.
 	LoadFailure bool `json:"load_failure,omitempty"`
+	// Declares is for a load failure: the framework's own ids of the tests that
+	// the run would have had in its place, one on each line, where they are known.
+	Declares string `json:"declares,omitempty"`
 	// Todo marks a skipped entry that is only a reminder, so a later run may lack it.
 	Todo bool `json:"todo,omitempty"`
 }

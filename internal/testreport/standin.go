@@ -54,10 +54,10 @@ func (t Test) unloaded() (group string, ok bool) {
 }
 
 // isNodeFile recognises the entry that node --test writes for a file which
-// reported no test. A title such as "reads a.js" is a test.
+// reported no test. A title such as "reads a.js" or "index.js" is a test.
 func (t Test) isNodeFile() bool {
 	first, _, _ := strings.Cut(t.Name, " ")
-	isPath := first == t.Name || strings.Contains(first, "/") || t.Message == "test failed"
+	isPath := first == t.Name && strings.Contains(first, "test") || strings.Contains(first, "/") || t.Message == "test failed"
 	return t.Class == "test" && t.Suite == "" && isScript(t.Name) && isPath
 }
 
