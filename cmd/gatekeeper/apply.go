@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -108,12 +107,12 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 	code := receipt.ExitCode(results)
 	err = finishRun(x.out, runs)
 	if !x.json {
-		view.Summary(os.Stdout, runs, viewOptions(os.Stdout, x.verbose))
+		view.Summary(stdout, runs, viewOptions(x.verbose))
 	}
 	if err != nil {
 		// Each gate's own evidence is whole, so its verdict stands.
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			sayf(os.Stderr, "warning: %s", line)
+			sayf(stderr, "warning: %s", line)
 		}
 	}
 	if code != receipt.ExitPass {

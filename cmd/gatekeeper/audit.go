@@ -47,7 +47,7 @@ provably as narrow as it was.`,
 					return err
 				}
 			}
-			if _, err := fmt.Fprint(cmd.OutOrStdout(), out); err != nil {
+			if err := printResult(cmd.Context(), out); err != nil {
 				return err
 			}
 			if report.Base != nil && report.Base.Widened {

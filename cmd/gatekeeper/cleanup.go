@@ -8,10 +8,8 @@ import (
 	"io"
 	"maps"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,6 +43,7 @@ It exits 3 when something may still exist.`,
 			if slices.Contains(args, "") {
 				return gate.Reasonf(gate.BadConfig, "the run's id is empty").WithHint("leave it out to tear down every run whose process is gone")
 			}
+			surviveClosedOutput()
 			home, err := lease.Home(os.Getenv)
 			if err != nil {
 				return err
@@ -129,7 +128,7 @@ expired may still exist.`,
   gatekeeper gc --docker`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			signal.Ignore(syscall.SIGPIPE) // a closed stdout must not spare the next cloud
+			surviveClosedOutput()
 			pool := lease.NewPool(lease.Config{Open: openProvider(false)})
 			looked, code := false, receipt.ExitPass
 			for _, name := range slices.Sorted(maps.Keys(providers)) {

@@ -63,9 +63,9 @@ It checks nothing: for evidence that others wrote, use verify.`,
 				runs = append(runs, view.Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS})
 			}
 			if len(older) > 0 {
-				sayf(os.Stderr, "note: left out, as being from an earlier run: %s", text.List(older))
+				sayf(stderr, "note: left out, as being from an earlier run: %s", text.List(older))
 			}
-			view.Summary(cmd.OutOrStdout(), runs, viewOptions(os.Stdout, false))
+			view.Summary(cmd.OutOrStdout(), runs, viewOptions(false))
 			return nil
 		},
 	}
@@ -132,7 +132,7 @@ the evidence cannot be read.`,
 				return err
 			}
 			found, ok := verify(args[0], records, want)
-			view.Verified(cmd.OutOrStdout(), found, viewOptions(os.Stdout, false))
+			view.Verified(cmd.OutOrStdout(), found, viewOptions(false))
 			if !ok {
 				return exitCode(receipt.ExitFail)
 			}

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -32,17 +30,15 @@ type execution struct {
 
 // execute runs gates, showing their progress on the standard output.
 func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run, error) {
-	// A closed stdout interrupts the run rather than killing the process.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveClosedOutput()
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
-	stdout := watchedOutput{os.Stdout, interrupt}
-	var shown view.View
-	if x.json {
-		shown = view.NewJSON(stdout, x.verbose)
-	} else {
-		shown = view.NewTerminal(stdout, viewOptions(os.Stdout, x.verbose))
-	}
+	stdout.OnError(func(err error) {
+		if errors.Is(err, syscall.EPIPE) {
+			interrupt(errors.New("the standard output was closed"))
+		}
+	})
+	shown := view.New(stdout, x.json, viewOptions(x.verbose))
 	defer shown.Close()
 
 	cfg, err := x.config(gates)
@@ -109,18 +105,4 @@ type signedFolder struct {
 
 func (f signedFolder) Finish(g *gate.Gate, r *receipt.Result) error {
 	return f.Folder.Finish(g, r, reports(), f.signer)
-}
-
-// watchedOutput reports when nobody is reading any more.
-type watchedOutput struct {
-	io.Writer
-	closed context.CancelCauseFunc
-}
-
-func (w watchedOutput) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	if errors.Is(err, syscall.EPIPE) {
-		w.closed(errors.New("the standard output was closed"))
-	}
-	return n, err
 }

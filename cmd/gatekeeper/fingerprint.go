@@ -31,8 +31,7 @@ ROLE labels it, and is "local" by default.`,
 			if err != nil {
 				return fmt.Errorf("cannot take a fingerprint with bash: %w", err)
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), text.Lines(string(out)))
-			return err
+			return printResult(cmd.Context(), text.Lines(string(out)))
 		},
 	}
 	cmd.AddCommand(compareCommand())

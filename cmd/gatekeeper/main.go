@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/server"
 	"gatekeeper/internal/text"
+	"gatekeeper/internal/view"
 )
 
 func main() {
@@ -27,13 +29,22 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
+// Commands print only to these two, so that none of them waits for a reader.
+var stdout, stderr = view.Queues(os.Stdout, os.Stderr)
+
+// readerGrace is how long the last output waits for its reader after a signal.
+const readerGrace = 2 * time.Second
+
 func run(args []string) int {
 	// The handlers stay for good: a second Ctrl-C must not cut a teardown short.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
+	defer waitForReaders(ctx)
 
 	root := rootCommand()
 	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return receipt.ExitPass
@@ -42,9 +53,29 @@ func run(args []string) int {
 		return int(code)
 	}
 	reason := gate.ReasonOf(err, gate.BadConfig)
-	fmt.Fprintln(os.Stderr, "error:", text.Lines(reason.Message))
+	fmt.Fprintln(stderr, "error:", text.Lines(reason.Message))
 	if reason.Hint != "" {
-		fmt.Fprintln(os.Stderr, "hint:", text.Lines(reason.Hint))
+		fmt.Fprintln(stderr, "hint:", text.Lines(reason.Hint))
 	}
 	return receipt.ExitBlocked
+}
+
+// waitForReaders comes after all work is done. It waits as long as a pager
+// needs, unless a signal has asked the process to end.
+func waitForReaders(signalled context.Context) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(signalled, func() { time.AfterFunc(readerGrace, cancel) })()
+	// Output that is lost does not change how the command ended.
+	_ = stdout.Wait(ctx)
+	_ = stderr.Wait(ctx)
+}
+
+// surviveClosedOutput keeps a closed pipe from killing a command that has hosts to tear down.
+func surviveClosedOutput() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
+// printResult prints the text that is a command's whole result, and fails if it cannot be written.
+func printResult(ctx context.Context, result string) error {
+	fmt.Fprint(stdout, result)
+	return stdout.Wait(ctx)
 }

@@ -82,7 +82,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, dir string) (err error) {
 		return err
 	}
 	found, ok := verify(dir, records, want)
-	if view.Verified(os.Stdout, found, viewOptions(os.Stdout, false)); !ok {
+	if view.Verified(stdout, found, viewOptions(false)); !ok {
 		return exitCode(receipt.ExitFail)
 	}
 
@@ -92,7 +92,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, dir string) (err error) {
 			return gate.Reasonf(gate.BadConfig, "--out %s would replace the evidence that is to be replayed", f.out).WithHint("choose another folder")
 		}
 		if g, err := f.rebuild(rec); err != nil {
-			sayf(os.Stderr, "error: cannot replay gate %s: %v", rec.Result.Gate, err)
+			sayf(stderr, "error: cannot replay gate %s: %v", rec.Result.Gate, err)
 		} else {
 			hosts.Gates, recorded = append(hosts.Gates, g), append(recorded, rec.Result)
 		}
@@ -154,10 +154,10 @@ func (f *replayFlags) rebuild(rec *evidence.Record) (*gate.Gate, error) {
 		return nil, err
 	}
 	if hosts := slices.Concat(g.Network.Setup, g.Network.Check); len(hosts) > 0 {
-		sayf(os.Stdout, "note: gate %s may reach %s; --offline forbids that", g.Name, strings.Join(hosts, ", "))
+		sayf(stdout, "note: gate %s may reach %s; --offline forbids that", g.Name, strings.Join(hosts, ", "))
 	}
 	if len(withheld) > 0 {
-		sayf(os.Stdout, "note: gate %s goes without %s; --allow NAME passes one", g.Name, strings.Join(withheld, ", "))
+		sayf(stdout, "note: gate %s goes without %s; --allow NAME passes one", g.Name, strings.Join(withheld, ", "))
 	}
 	return g, nil
 }
@@ -174,7 +174,7 @@ func (f *replayFlags) compare(ctx context.Context, gates []*gate.Gate, recorded 
 	runs, err := f.execute(ctx, gates)
 	var outcomes []*receipt.Result
 	for i, run := range runs {
-		view.Replayed(os.Stdout, recorded[i], run, viewOptions(os.Stdout, false))
+		view.Replayed(stdout, recorded[i], run, viewOptions(false))
 		_, verdict := replay.Compare(recorded[i], run.Result)
 		outcomes = append(outcomes, &receipt.Result{Verdict: verdict, Teardown: run.Result.Teardown})
 	}
@@ -182,7 +182,7 @@ func (f *replayFlags) compare(ctx context.Context, gates []*gate.Gate, recorded 
 		return code, cmp.Or(err, os.RemoveAll(f.out))
 	}
 	if err == nil {
-		sayf(os.Stdout, "The replay's logs are in %s", f.out)
+		sayf(stdout, "The replay's logs are in %s", f.out)
 	}
 	return code, err
 }

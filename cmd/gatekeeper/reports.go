@@ -54,10 +54,10 @@ func appendStepSummary(runs []view.Run) error {
 	return nil
 }
 
-// viewOptions says what f can show. A CI system's terminal keeps every frame
+// viewOptions says what the standard output can show. A CI system's terminal keeps every frame
 // that is drawn on it, so it gets plain lines.
-func viewOptions(f *os.File, verbose bool) view.Options {
-	fd := int(f.Fd())
+func viewOptions(verbose bool) view.Options {
+	fd := int(os.Stdout.Fd())
 	capable := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
 	ci := os.Getenv("CI")
 	return view.Options{

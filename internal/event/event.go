@@ -13,14 +13,15 @@ type Type string
 
 // The events of a run, roughly in order.
 const (
-	GateStarted  Type = "gate_started"
-	Progress     Type = "progress" // Message: what the gate waits for now, outside a step
-	Warned       Type = "warning"  // Warning
-	StepStarted  Type = "step_started"
-	Output       Type = "output" // Output: a masked piece of a step's log, or of the host's when Step is nil
-	StepFinished Type = "step_finished"
-	GateWaiting  Type = "gate_waiting"  // Message: how it went; only its shared host's teardown is still to come
-	GateFinished Type = "gate_finished" // Result and Evidence
+	GateStarted   Type = "gate_started"
+	Progress      Type = "progress" // Message: what the gate waits for now, outside a step
+	Warned        Type = "warning"  // Warning
+	StepStarted   Type = "step_started"
+	Output        Type = "output"         // Output: a masked piece of a step's log, or of the host's when Step is nil
+	OutputDropped Type = "output_dropped" // Message: how much output a slow reader did not get
+	StepFinished  Type = "step_finished"
+	GateWaiting   Type = "gate_waiting"  // Message: how it went; only its shared host's teardown is still to come
+	GateFinished  Type = "gate_finished" // Result and Evidence
 )
 
 // Event is something that happened in a run. Gates emit theirs concurrently.

@@ -36,10 +36,13 @@ func (t *terminal) tick() {
 	if t.closed {
 		return
 	}
+	t.ticker.Reset(frameTime)
+	if t.opts.behind != nil && t.opts.behind() {
+		return // frames would pile up for a stopped terminal
+	}
 	t.erase()
 	t.draw()
 	t.out.Flush()
-	t.ticker.Reset(frameTime)
 }
 
 func (t *terminal) erase() {

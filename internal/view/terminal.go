@@ -70,6 +70,9 @@ func (t *terminal) Event(e event.Event) {
 		t.started++
 		t.begin("", "")
 		t.announce(e.Gate, cmp.Or(e.Message, "starting"))
+	case e.Type == event.OutputDropped:
+		t.endLine(t.activity(e.Gate))
+		t.say(e.Gate, yellow.of("note: "), plain.of(e.Message))
 	case e.Type == event.Progress:
 		t.announce(e.Gate, e.Message)
 	case e.Type == event.Warned && e.Warning != nil && !t.warned[e.Warning.Message]:

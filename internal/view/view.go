@@ -22,6 +22,8 @@ type Options struct {
 	Color   bool       // colour may be used
 	Verbose bool       // logs are streamed
 	Width   func() int // the terminal's columns; may be nil
+
+	behind func() bool // the reader has yet to take what was printed; may be nil
 }
 
 func (o Options) width() int {
