@@ -30,15 +30,16 @@ func (d gateDecoder) asserts() {
 	for _, def := range defs {
 		b := d.with(shapes).enter(def, d.schema.child("assert"))
 		a := assertion{checks: checks, condition: b.deferred("condition", cty.Bool), message: b.deferred("error_message", cty.String)}
-		a.written = d.report.source(b.at("condition"))
+		a.written = restoreSpelling(d.report.source(b.at("condition")))
 		d.gate.Asserts = append(d.gate.Asserts, gate.Assert{Name: def.Labels[0], Condition: a.written, Eval: a.eval})
 	}
 }
 
 // deferred is an expression that waits for the facts of a run.
 type deferred struct {
-	expr hcl.Expression
-	ctx  *hcl.EvalContext
+	expr   hcl.Expression
+	ctx    *hcl.EvalContext
+	budget *budget
 }
 
 // deferred type-checks an attribute against facts that are not yet known.
@@ -71,7 +72,7 @@ func (b *block) deferred(name string, want cty.Type) *deferred {
 			b.errorf(name, "%s must be a %s, not a %s", name, want.FriendlyName(), kind(value))
 		}
 	}
-	return &deferred{a.Expr, ctx}
+	return &deferred{a.Expr, ctx, b.budget}
 }
 
 // equality is == or != for an assertion. HCL's own holds that values of two
@@ -108,7 +109,7 @@ func (s scope) readAhead(call *hclsyntax.FunctionCallExpr, ctx *hcl.EvalContext)
 	}
 	// The call above did nothing if the template's variables hold facts.
 	if name, _ := call.Args[0].Value(ctx); name.IsKnown() && !name.IsNull() && name.Type() == cty.String {
-		if _, err := s.files.text(name.AsString()); err != nil {
+		if _, err := s.files.text(restoreSpelling(name.AsString())); err != nil {
 			s.report.errorf(call.Args[0].Range(), "%v", err)
 		}
 	}
@@ -120,7 +121,11 @@ func (d *deferred) value(facts *gate.Facts, checks []gate.Check, want cty.Type) 
 	if ctx.Variables, err = factValues(facts, checks, d.expr.Variables()); err != nil {
 		return cty.NilVal, err
 	}
-	value, diags := d.expr.Value(ctx)
+	var value cty.Value
+	var diags hcl.Diagnostics
+	if !d.budget.forAssertion(cty.ObjectVal(ctx.Variables), func() { value, diags = d.expr.Value(ctx) }) {
+		return cty.NilVal, errTooMuchWork
+	}
 	if diags.HasErrors() {
 		return cty.NilVal, diags
 	}

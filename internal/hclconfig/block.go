@@ -24,6 +24,7 @@ type block struct {
 }
 
 func (s scope) block(body hcl.Body, sch schema) *block {
+	s.budget.spend(4*valueCost, body.MissingItemRange())
 	content, diags := body.Content(sch.body())
 	b := &block{scope: s, schema: sch, header: body.MissingItemRange(), content: content, values: map[string]cty.Value{}}
 	for _, d := range diags {
@@ -111,7 +112,7 @@ func (b *block) at(name string) hcl.Range {
 
 // atItem is like at, for an item of a list that is written out.
 func (b *block) atItem(name string, i int) hcl.Range {
-	if tuple, ok := b.content.Attributes[name].Expr.(*hclsyntax.TupleConsExpr); ok && i < len(tuple.Exprs) {
+	if tuple, ok := hcl.UnwrapExpression(b.content.Attributes[name].Expr).(*hclsyntax.TupleConsExpr); ok && i < len(tuple.Exprs) {
 		return tuple.Exprs[i].Range()
 	}
 	return b.at(name)

@@ -18,6 +18,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
+	"golang.org/x/text/unicode/norm"
 )
 
 var errSealed = errors.New("its name depends on the run, and files are read before it starts")
@@ -122,7 +123,7 @@ func (f *files) glob(dir, pattern string) ([]string, error) {
 	}
 	var matches []string
 	for _, name := range names {
-		if doublestar.MatchUnvalidated(pattern, name) {
+		if doublestar.MatchUnvalidated(norm.NFC.String(pattern), norm.NFC.String(name)) {
 			matches = append(matches, path.Join(base, name))
 		}
 	}
@@ -141,16 +142,19 @@ func readsFiles(function string) bool {
 }
 
 // functions returns every function of the language.
-func (f *files) functions() map[string]function.Function {
-	inTemplates := pureFunctions()
+func (f *files) functions(b *budget) map[string]function.Function {
+	inTemplates := b.guard(pureFunctions())
 	inTemplates["file"] = define(cty.String, func(args []cty.Value) (cty.Value, error) {
-		content, err := f.text(args[0].AsString())
-		return cty.StringVal(string(content)), err
+		content, err := f.text(restoreSpelling(args[0].AsString()))
+		return cty.StringVal(protectSpelling(string(content))), err
 	}, param("path", cty.String))
 	inTemplates["fileset"] = define(cty.Set(cty.String), func(args []cty.Value) (cty.Value, error) {
-		names, err := f.glob(args[0].AsString(), args[1].AsString())
+		names, err := f.glob(restoreSpelling(args[0].AsString()), restoreSpelling(args[1].AsString()))
 		if err != nil {
 			return cty.NilVal, err
+		}
+		for i, name := range names {
+			names[i] = protectSpelling(name)
 		}
 		return convert.Convert(listValue(names), cty.Set(cty.String))
 	}, param("path", cty.String), param("pattern", cty.String))
@@ -160,21 +164,26 @@ func (f *files) functions() map[string]function.Function {
 		if t := args[1].Type(); !t.IsObjectType() && !t.IsMapType() {
 			return cty.NilVal, function.NewArgErrorf(1, "it must be a map")
 		}
-		return f.render(args[0].AsString(), &hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: inTemplates})
+		return f.render(b, restoreSpelling(args[0].AsString()), &hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: inTemplates})
 	}, param("path", cty.String), param("vars", cty.DynamicPseudoType))
 	return all
 }
 
-func (f *files) render(name string, ctx *hcl.EvalContext) (cty.Value, error) {
+func (f *files) render(b *budget, name string, ctx *hcl.EvalContext) (cty.Value, error) {
 	src, err := f.text(name)
 	if err != nil {
 		return cty.NilVal, err
 	}
+	src = []byte(protectSpelling(string(src)))
+	if diags := checkSyntaxLimits(hclsyntax.LexTemplate, src, name); diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	b.left -= float64(len(src)) // it is parsed anew for each call
 	template, diags := hclsyntax.ParseTemplate(src, name, hcl.InitialPos)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
 	}
-	value, diags := template.Value(ctx)
+	value, diags := b.meter(template).Value(ctx)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
 	}

@@ -28,10 +28,12 @@ func (l *loader) expand(def *hcl.Block) []*gate.Gate {
 		inner.remember("for_each", attr.Expr, key.IsKnown())
 		return decodeGate(&inner, name)
 	}
-	entries, known := forEach(b)
+	entries, known := forEach(b, maxGates-l.gates)
 	var gates []*gate.Gate
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		gates = append(gates, instance(name+"."+key, cty.StringVal(key), entries[key]))
+		if l.budget.spentAt == nil {
+			gates = append(gates, instance(name+"."+key, cty.StringVal(key), entries[key]))
+		}
 	}
 	if len(gates) > 0 {
 		return gates
@@ -53,7 +55,7 @@ func (s scope) isTemplate() bool {
 	return ok && !each.GetAttr("key").IsKnown()
 }
 
-func forEach(b *block) (entries map[string]cty.Value, known bool) {
+func forEach(b *block, most int) (entries map[string]cty.Value, known bool) {
 	v := b.value("for_each")
 	entries = map[string]cty.Value{}
 	switch t := v.Type(); {
@@ -61,6 +63,9 @@ func forEach(b *block) (entries map[string]cty.Value, known bool) {
 		return nil, false
 	case v.IsNull():
 		b.errorf("for_each", "for_each must be a map or a set of strings, not null")
+		return nil, false
+	case v.CanIterateElements() && v.LengthInt() > most:
+		b.errorf("for_each", "for_each has %d keys, and a file may make at most %d gates", v.LengthInt(), maxGates)
 		return nil, false
 	case t.IsMapType() || t.IsObjectType():
 		entries = v.AsValueMap()

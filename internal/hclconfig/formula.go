@@ -121,7 +121,7 @@ func (e *explainer) local(s scope, name string) formula {
 		expr := s.locals[name].expr
 		f = e.formula(s.newScope(), expr)
 		f.text = short(f.text)
-		switch expr.(type) {
+		switch hcl.UnwrapExpression(expr).(type) {
 		case *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr, *hclsyntax.ConditionalExpr, *hclsyntax.SplatExpr:
 			f.text = "(" + f.text + ")"
 		}
@@ -168,7 +168,7 @@ func (e *explainer) split(s scope, expr hcl.Expression, origin *Origin, seen map
 		return
 	}
 	var inner []hclsyntax.Expression
-	switch x := expr.(type) {
+	switch x := hcl.UnwrapExpression(expr).(type) {
 	case *hclsyntax.TupleConsExpr:
 		inner = x.Exprs
 	case *hclsyntax.FunctionCallExpr:

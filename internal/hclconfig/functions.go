@@ -83,11 +83,13 @@ func textChange(change func(string) string) function.Function {
 
 // replace takes what stands between slashes as a regular expression.
 func replace(args []cty.Value) (cty.Value, error) {
-	if old := args[1].AsString(); len(old) > 1 && old[0] == '/' && old[len(old)-1] == '/' {
+	if old := args[1].AsString(); isRegexp(old) {
 		return stdlib.RegexReplace(args[0], cty.StringVal(old[1:len(old)-1]), args[2])
 	}
 	return stdlib.Replace(args[0], args[1], args[2])
 }
+
+func isRegexp(old string) bool { return len(old) > 1 && old[0] == '/' && old[len(old)-1] == '/' }
 
 func length(args []cty.Value) (cty.Value, error) {
 	switch v := args[0]; {

@@ -35,7 +35,7 @@ func (b *block) text(v cty.Value, at hcl.Range, what string, valid validator) (s
 		}
 		return "", false
 	}
-	s := v.AsString()
+	s := restoreSpelling(v.AsString())
 	err := valid(s)
 	if strings.Contains(s, "\x00") {
 		err = errNUL
@@ -215,6 +215,7 @@ func (b *block) file(name string) (path string, content []byte, err error) {
 		return "", nil, nil
 	}
 	content, err = b.files.read(written)
+	b.budget.spend(float64(len(content)), b.at(name))
 	return b.files.abs(written), content, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -53,6 +54,8 @@ type loader struct {
 	opts      Options
 	report    reporter
 	files     *files
+	budget    *budget
+	gates     int // how many there are so far
 	functions map[string]function.Function
 	variables map[string]*variable
 	varValues cty.Value
@@ -81,19 +84,62 @@ func Locate(path string) (string, error) {
 // back together, as [Diagnostics]. With a Revision, path is the file's own,
 // and absolute.
 func Load(path string, opts Options) (*File, error) {
-	l := &loader{opts: opts, written: map[attribute]written{}}
+	l := &loader{opts: opts, budget: &budget{left: maxWork}, written: map[attribute]written{}}
 	name, raw, err := l.open(path)
 	if err != nil {
 		return nil, err
 	}
-	l.functions = l.files.functions()
+	// A call into HCL cannot be interrupted, so it runs where it can be left behind.
+	var file *File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = l.load(name, raw)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return file, err
+	case <-time.After(maxLoadTime):
+		l.budget.expired.Store(true)
+		var r reporter
+		r.errorf(hcl.Range{}, "%s passes the limit of %s on evaluating a gate file", name, maxLoadTime)
+		return nil, r.diagnostics()
+	}
+}
+
+// parse returns the body of an HCL file, ready to evaluate, or nil if it has a syntax error.
+func (l *loader) parse(name string, raw []byte) hcl.Body {
+	body := l.report.parse(name, raw)
+	if body == nil {
+		return nil
+	}
+	l.budget.meterBody(body)
+	return body
+}
+
+// err returns the mistakes found so far, or nil.
+func (l *loader) err() error {
+	if at := l.budget.spentAt; at != nil { // whatever else seems wrong may follow from this
+		r := reporter{sources: l.report.sources}
+		r.errorf(*at, "%v", errTooMuchWork)
+		return r.diagnostics()
+	}
+	if l.report.failed() {
+		return l.report.diagnostics()
+	}
+	return nil
+}
+
+func (l *loader) load(name string, raw []byte) (*File, error) {
+	l.functions = l.files.functions(l.budget)
 	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name)), loader: l}
-	if body := l.report.parse(name, raw); body != nil {
+	if body := l.parse(name, raw); body != nil {
 		l.decode(body, file)
 	}
 	variables := l.recordedVariables()
-	if l.report.failed() {
-		return nil, l.report.diagnostics()
+	if err := l.err(); err != nil {
+		return nil, err
 	}
 	file.Reads = l.files.seal()
 	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(raw)), Reads: file.Reads}
@@ -146,6 +192,7 @@ func (l *loader) decode(body hcl.Body, file *File) {
 	}
 	for _, b := range l.unique(top.blocks("gate")) {
 		file.Gates = append(file.Gates, l.expand(b)...)
+		l.gates = len(file.Gates)
 	}
 	if len(top.blocks("gate")) == 0 && !l.report.failed() {
 		l.report.errorf(body.MissingItemRange(), "the file declares no gate").

@@ -14,10 +14,6 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-// maxNesting is far above what people write, and far below what would exhaust
-// the parser's stack.
-const maxNesting = 200
-
 // plain is a file's text without what its editor added.
 func plain(raw []byte) []byte {
 	return bytes.ReplaceAll(bytes.TrimPrefix(raw, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))
@@ -33,14 +29,14 @@ func (r *reporter) register(name string, raw []byte) ([]byte, bool) {
 	if r.sources == nil {
 		r.sources = map[string][]byte{}
 	}
-	r.sources[name] = plain(raw)
+	r.sources[name] = []byte(protectSpelling(string(plain(raw))))
 	return r.sources[name], true
 }
 
 // parse returns the body of an HCL file, or nil if it has a syntax error.
-func (r *reporter) parse(name string, raw []byte) hcl.Body {
+func (r *reporter) parse(name string, raw []byte) *hclsyntax.Body {
 	src, ok := r.register(name, raw)
-	if !ok || !r.shallow(name, src) {
+	if !ok || !r.add(checkSyntaxLimits(hclsyntax.LexConfig, src, name)) {
 		return nil
 	}
 	if bytes.Contains(src, []byte("\r")) && !bytes.Contains(bytes.TrimSpace(src), []byte("\n")) { // a first comment would take in all the rest
@@ -70,7 +66,7 @@ func (r *reporter) parse(name string, raw []byte) hcl.Body {
 	if !r.add(diags) {
 		return nil
 	}
-	return file.Body
+	return file.Body.(*hclsyntax.Body)
 }
 
 // nameInvisible says which character it is that cannot be seen in the source.
@@ -81,27 +77,6 @@ func nameInvisible(src []byte, d *hcl.Diagnostic) {
 	case unicode.IsSpace(c) || !unicode.IsGraphic(c):
 		d.Detail = fmt.Sprintf("it is the invisible character %U: delete it, or put a plain space there", c)
 	}
-}
-
-func (r *reporter) shallow(name string, src []byte) bool {
-	if len(src) < 16<<10 {
-		return true
-	}
-	tokens, _ := hclsyntax.LexConfig(src, name, hcl.InitialPos)
-	depth := 0
-	for _, t := range tokens {
-		switch t.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			depth++
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(0, depth-1)
-		}
-		if depth > maxNesting {
-			r.errorf(t.Range, "brackets are nested more than %d deep", maxNesting)
-			return false
-		}
-	}
-	return true
 }
 
 // templateOpener returns the "${" or "%{" that is open where a syntax error

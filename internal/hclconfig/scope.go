@@ -48,6 +48,9 @@ func (s scope) eval(expr hcl.Expression) cty.Value {
 // context checks every name in an expression, also in the branches that are
 // not taken, and returns what evaluates it.
 func (s scope) context(expr hcl.Expression) (*hcl.EvalContext, bool) {
+	if at := expr.Range(); !s.budget.spend(float64(at.End.Byte-at.Start.Byte), at) {
+		return nil, false
+	}
 	ok := s.checkSyntax(expr)
 	locals := map[string]cty.Value{}
 	for _, ref := range expr.Variables() {

@@ -127,7 +127,9 @@ func (l *loader) readVarFile(path string) {
 	}
 	var body hcl.Body
 	if !strings.HasPrefix(strings.TrimSpace(string(plain(raw))), "{") {
-		body = l.report.parse(path, raw)
+		body = l.parse(path, raw)
+	} else if jsonDepth(string(raw)) > maxNesting {
+		l.report.errorf(hcl.Range{}, "the brackets of %s are nested more than %d deep", path, maxNesting)
 	} else if src, ok := l.report.register(path, raw); ok {
 		if file, diags := hcljson.Parse(src, path); l.report.add(diags) {
 			body = file.Body
@@ -148,6 +150,7 @@ func (l *loader) readVarFile(path string) {
 // assignText takes a value from the command line or the environment: as it is
 // for a simple type, and as HCL for a list, map or object.
 func (v *variable) assignText(text, source, from string) {
+	text = protectSpelling(text)
 	value := cty.StringVal(text)
 	if v.textType.IsPrimitiveType() {
 		var err error
@@ -158,7 +161,7 @@ func (v *variable) assignText(text, source, from string) {
 	} else if v.textType != cty.DynamicPseudoType {
 		expr, diags := hclsyntax.ParseExpression([]byte(text), from, hcl.InitialPos)
 		if !diags.HasErrors() {
-			value, diags = expr.Value(nil)
+			value, diags = v.block.budget.meter(expr).Value(nil)
 		}
 		if diags.HasErrors() {
 			v.block.report.errorf(v.block.header, "%s is not a %s", from, kindOf(v)).
@@ -186,6 +189,9 @@ func (v *variable) assign(value cty.Value, source, from string, at hcl.Range) {
 		v.block.report.errorf(at, "%s does not fit variable %q: %v", from, v.name, err)
 		value = cty.DynamicVal
 	}
+	if !v.block.budget.spend(v.block.budget.size(value), at) {
+		value = cty.DynamicVal
+	}
 	v.value = value
 	v.source = source
 }
@@ -202,7 +208,7 @@ func (l *loader) recordedVariables() map[string]gate.Variable {
 			l.report.errorf(v.block.header, "the value of variable %q cannot be recorded: %v", name, err)
 			continue
 		}
-		recorded[name] = gate.Variable{Value: []byte(encoded.AsString()), Source: v.source}
+		recorded[name] = gate.Variable{Value: []byte(restoreSpelling(encoded.AsString())), Source: v.source}
 	}
 	return recorded
 }
