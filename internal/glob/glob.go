@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // List is a list of patterns in which the last match decides.
@@ -16,16 +18,27 @@ type pattern struct {
 	segments []segment
 	rooted   bool
 	negated  bool
-	dirOnly  bool
+	// exact is set for a line of a .gitignore, which git matches byte for byte.
+	// Other patterns match either Unicode spelling of an accented letter.
+	exact   bool
+	dirOnly bool
 }
 
 // New compiles patterns that, as in .gitignore, match at any depth unless they
 // hold a slash. A pattern that [Validate] refuses matches nothing.
-func New(patterns []string) List { return compile(patterns, false) }
+func New(patterns []string) List { return compile(composed(patterns), false) }
 
 // Rooted compiles patterns that each start at the root, so that they permit no
 // more than they seem to. For the same reason a "!" keeps its reach.
-func Rooted(patterns []string) List { return compile(patterns, true) }
+func Rooted(patterns []string) List { return compile(composed(patterns), true) }
+
+func composed(patterns []string) []string {
+	out := make([]string, len(patterns))
+	for i, text := range patterns {
+		out[i] = norm.NFC.String(text)
+	}
+	return out
+}
 
 // Parse compiles the text of a .gitignore file.
 func Parse(text string) List {
@@ -36,7 +49,11 @@ func Parse(text string) List {
 			lines = append(lines, line)
 		}
 	}
-	return New(lines)
+	list := compile(lines, false)
+	for i := range list {
+		list[i].exact = true
+	}
+	return list
 }
 
 var (
@@ -97,9 +114,18 @@ func trimSpaces(text string) string {
 	return trimmed
 }
 
+// spelling returns a path in the Unicode form that the list's patterns have.
+func (l List) spelling(path string) string {
+	if len(l) == 0 || l[0].exact {
+		return path
+	}
+	return norm.NFC.String(path)
+}
+
 // Decide applies the list to one path, without regard to the folders above it.
 // It reports whether the path is selected, and whether any pattern spoke of it.
 func (l List) Decide(path string, isDir bool) (selected, decided bool) {
+	path = l.spelling(path)
 	for i := len(l) - 1; i >= 0; i-- {
 		p := l[i]
 		if p.dirOnly && !isDir {
@@ -116,6 +142,7 @@ func (l List) Decide(path string, isDir bool) (selected, decided bool) {
 // is selected. As in git, "!" cannot take back a file below a selected folder,
 // which errs on the safe side for a list that refuses.
 func (l List) Match(file string) bool {
+	file = l.spelling(file)
 	// There is one answer for each folder above the file, and one for the file.
 	selected := make([]bool, strings.Count(file, "/")+1)
 	for _, p := range l {

@@ -24,7 +24,7 @@ const (
 	maxExponent = 4096
 	// maxLoadTime is for the work that no size foretells, such as matching a
 	// regular expression.
-	maxLoadTime = 20 * time.Second
+	maxLoadTime = 30 * time.Second
 )
 
 var errTooMuchWork = fmt.Errorf("the expressions pass the limit of %d MiB on all the values that they make", maxWork>>20)

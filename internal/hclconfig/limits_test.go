@@ -45,7 +45,7 @@ func TestCostlyExpressionsAreRefused(t *testing.T) {
 		"replace":          {local(`replace(` + megabyte + `, " ", ` + megabyte + `)`), work},
 		"split":            {local(`split("", indent(9e6, "\n"))`), work},
 		"range":            {local(`range(1e9)`), "1024"},
-		"huge number":      {local(`"a${1e600000000}"`), work},
+		"huge number":      {local(`tostring(1e600000000)`), work},
 		"deep JSON":        {local(`jsondecode(replace(` + megabyte + `, " ", "["))`), work},
 		"doubled text":     {doubling(`"ab"`, `"${X}${X}"`), work},
 		"doubled list":     {doubling(`[1]`, `[X, X]`), work},
