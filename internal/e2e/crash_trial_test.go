@@ -223,29 +223,29 @@ func (c *crashTrial) outwaitLate() {
 
 // judge holds what apply said against the ledger, and finishes what a user would.
 func (c *crashTrial) judge() (ending string) {
-	t, exit, receipt := c.t, c.apply.Exit, c.receipt()
-	if receipt.Teardown.Confirmed {
+	t, exit, result := c.t, c.apply.Exit, c.receipt()
+	if result.Teardown.Confirmed {
 		c.requireNothingLeft("the teardown is confirmed, but")
 	}
 	killed := exit == 128+int(syscall.SIGKILL) && c.fault.signal == syscall.SIGKILL
 	disturbed := c.fault.signal != 0 || c.fault.hostOff || c.fault.lasting
 	switch {
 	case exit == receipt.ExitPass, exit == receipt.ExitBlocked && disturbed:
-		if !receipt.Teardown.Confirmed || (receipt.Verdict == gate.Pass) != (exit == receipt.ExitPass) {
-			t.Fatalf("exit %d with the verdict %v and %+v", exit, receipt.Verdict, receipt.Teardown)
+		if !result.Teardown.Confirmed || (result.Verdict == gate.Pass) != (exit == receipt.ExitPass) {
+			t.Fatalf("exit %d with the verdict %v and %+v", exit, result.Verdict, result.Teardown)
 		}
 		return "emptied by apply"
 
 	case exit == receipt.ExitUnconfirmed && c.fault.lasting:
 		for _, item := range c.left() {
-			if item.Kind != cloud.PrimaryIP && !slices.ContainsFunc(receipt.Teardown.Left, func(l receipt.Left) bool {
-				return l.ID == item.ID && l.Remove == "gatekeeper destroy "+receipt.Run
+			if item.Kind != cloud.PrimaryIP && !slices.ContainsFunc(result.Teardown.Left, func(l receipt.Left) bool {
+				return l.ID == item.ID && l.Remove == "gatekeeper destroy "+result.Run
 			}) {
-				t.Fatalf("%v is not named in %+v", item, receipt.Teardown)
+				t.Fatalf("%v is not named in %+v", item, result.Teardown)
 			}
 		}
 		c.api.Inject(nil)
-		c.project.run("destroy", receipt.Run).exits(0)
+		c.project.run("destroy", result.Run).exits(0)
 		c.requireNothingLeft("after destroy")
 		return "exit 3, naming what was left"
 
@@ -268,6 +268,6 @@ func (c *crashTrial) judge() (ending string) {
 		c.requireNothingLeft("after gc")
 		return "emptied by gc"
 	}
-	t.Fatalf("exit %d, for %+v", exit, receipt.Reasons)
+	t.Fatalf("exit %d, for %+v", exit, result.Reasons)
 	return ""
 }

@@ -77,9 +77,9 @@ func forge(p *project, name string, edit func(*gate.Gate, *receipt.Result)) {
 	edit(&g, r)
 	forged, _ := json.Marshal(g)
 	r.Files[receipt.FileGate] = fmt.Sprintf("%x", sha256.Sum256(forged))
-	receipt, _ := json.Marshal(r)
+	encoded, _ := json.Marshal(r)
 	testkit.Write(p.t, filepath.Join(p.Out, name), receipt.FileGate, string(forged))
-	testkit.Write(p.t, filepath.Join(p.Out, name), receipt.FileReceipt, string(receipt))
+	testkit.Write(p.t, filepath.Join(p.Out, name), receipt.FileReceipt, string(encoded))
 }
 
 func TestForgedEvidenceGetsNothingOfTheOperators(t *testing.T) {

@@ -27,7 +27,7 @@ func TestReasonCodes(t *testing.T) {
 			says: []string{`check "unit" failed`, "106", "120"}, then: keepsTheWork},
 		story{name: "setup_failed", agent: talkingAgent, more: hclCommand("setup", "build", "grep broken app.txt"), want: because(gate.SetupFailed),
 			steps: "setup:build=0 agent:agent=0 setup:build=1", then: keepsTheWork},
-		story{name: "setup_failed in a cold gate", more: hclCommand("setup", "build", "false"), want: because(gate.SetupFailed), steps: "setup:build=1"},
+		story{name: "setup_failed in a cold gate", more: hclCommand("setup", "build", "false"), want: because(gate.SetupFailed, gate.CheckFailed), steps: "setup:build=1 check:unit=1"},
 		story{name: "setup_blocked", agent: goodAgent, more: hclCommand("setup", "a", "exit 4") + hclCommand("setup", "b", "true"),
 			want: because(gate.SetupBlocked), steps: "setup:a=4"},
 		story{name: "setup_blocked by its timeout", agent: goodAgent, more: hclCommand("setup", "a", hangs, `timeout = "200ms"`),
@@ -39,7 +39,7 @@ func TestReasonCodes(t *testing.T) {
 		story{name: "wall_clock", agent: talkingAgent + hangs, limits: `wall_clock = "8s"`, want: because(gate.WallClock), says: []string{"wall clock of 8s"}, then: keepsTheWork},
 		story{
 			name: "an allowed host is down", more: `network { check = ["127.0.0.1:1"] }`, checks: hclCheck(`curl -f --noproxy "" http://127.0.0.1:1`),
-			want: because(gate.CheckFailed), says: []string{"127.0.0.1 was allowed during check, but the host could not reach it"},
+			want: because(gate.Unreachable), says: []string{"127.0.0.1 was allowed during check, but the host could not reach it"},
 		},
 		story{name: "wall_clock in a check", limits: `wall_clock = "2s"`, checks: hclCheck("trap 'exit 0' TERM INT HUP; sleep 3600 & wait"), want: because(gate.WallClock), says: []string{"1 failed"}},
 		story{name: "step_limit", agent: talkingAgent + traced + "\n" + traced + hangs, limits: "steps = 2", want: because(gate.StepLimit),

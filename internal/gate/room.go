@@ -5,8 +5,9 @@ type Room string
 
 // The rooms.
 const (
-	WorkRoom  Room = "work"
-	ProofRoom Room = "proof"
+	WorkRoom  Room = "work"  // the agent's room, or a red run's
+	BaseRoom  Room = "base"  // the untouched commit, where the agent never is
+	ProofRoom Room = "proof" // the commit with the patch
 )
 
 // Kind is what a step is for.
@@ -18,6 +19,11 @@ const (
 	KindRed   Kind = "red"
 	KindAgent Kind = "agent"
 	KindCheck Kind = "check"
+
+	// A tests block has these runs beside its pinned run, whose kind is check.
+	KindBefore Kind = "before" // on the untouched commit
+	KindMerged Kind = "merged" // on the patch as it is
+	KindCanary Kind = "canary" // with a planted failure
 )
 
 // File is a file with its content, on its way into or out of a room.

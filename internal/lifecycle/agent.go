@@ -1,85 +1,101 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
+	"time"
 
+	"gatekeeper/internal/broker"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
-	"gatekeeper/internal/runner"
+	"gatekeeper/internal/record"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/trace"
 )
 
+// errAgentStopped ends an agent that broke a rule or passed a limit.
+var errAgentStopped = errors.New("the agent was stopped")
+
 // runAgent runs the agent until it exits or something stops it.
-func (j *job) runAgent(r room) error {
-	out, err := j.evidence.Create(receipt.FileTrace)
+func (x *rooms) runAgent(r *room) error {
+	out, err := x.evidence.Create(receipt.FileTrace)
 	if err != nil {
 		return err
 	}
-	defer out.Close()
-	ctx, cancel := context.WithCancelCause(j.wall)
+	ctx, cancel := context.WithCancelCause(x.wall)
 	defer cancel(nil)
+	seen := &record.Agent{}
+	var stopping sync.Mutex
 	stop := func(reason gate.Reason) {
-		j.addReason(reason)
-		cancel(errStopped)
+		stopping.Lock()
+		defer stopping.Unlock()
+		seen.Stops = append(seen.Stops, reason)
+		cancel(errAgentStopped)
 	}
-	recorder := trace.NewRecorder(out, j.gate, j.mask, stop)
+	traces := trace.NewRecorder(out, x.gate, x.mask, stop)
 
-	agent := j.gate.Agent
-	e := wire.Exec{
-		Script: agent.Run, Env: j.shared.passed(agent.Secrets), Phase: gate.PhaseAgent, Hosts: j.gate.Network.Agent,
-		Files:     []wire.File{{Variable: "TASK_PATH", Name: receipt.FileTask, Data: j.gate.Task}},
-		Listeners: !j.gate.Policy.AllowServers,
+	cmd := x.agentCommand()
+	cmd.streams.Trace = traces
+	if x.gate.Model != nil {
+		config := x.run.brokerConfig(x.gate)
+		config.Recorder = traces
+		config.Stop = stop
+		x.startBroker(&cmd, config)
 	}
-	streams := runner.Streams{Trace: recorder}
-	if usesPreset(j.gate) {
-		e.Script, e.SetAside = j.preset.Command(wire.PresetDir, agent.Args, *j.gate.Model), j.preset.Unsafe
+	exit, err := x.exec(ctx, r, cmd)
+	if x.broker != nil {
+		seen.ModelTrouble = x.stopBroker()
 	}
-	endModel := j.serveModel(&e, &streams, recorder, stop)
-	step, exit, err := j.exec(ctx, r, receipt.Step{Kind: gate.KindAgent, Name: "agent"}, e, streams)
-	endModel()
-
-	j.agentRan = step.Log != ""
-	j.facts.Listeners = exit.Listeners
 	var traceErr error
-	j.facts.Trace, traceErr = recorder.Finish()
-	j.result.Trace = &j.facts.Trace.TraceSummary
-	switch {
-	case errors.Is(context.Cause(ctx), errStopped):
-		j.blame(step)
-		err = errStopped
-	case err != nil:
-	case traceErr != nil:
-		err = traceErr
-	default:
-		err = agentExit(step)
+	seen.Trace, traceErr = traces.Finish()
+	seen.Listeners = exit.Listeners
+	if r.record.Last().Kind == gate.KindAgent {
+		x.record.Agent = seen
+		x.result.Trace = &seen.Trace.TraceSummary
 	}
-	return j.excuseAgent(err)
+	if errors.Is(context.Cause(ctx), errAgentStopped) {
+		err = nil // the record says why
+	}
+	return cmp.Or(err, traceErr, out.Close())
 }
 
-// blame points the reasons that stopped the agent at its log.
-func (j *job) blame(step receipt.Step) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for i := range j.result.Reasons {
-		if reason := &j.result.Reasons[i]; reason.Log == "" {
-			reason.Log = step.Log
-		}
+func (x *rooms) agentCommand() command {
+	agent := x.gate.Agent
+	cmd := x.newCommand(gate.KindAgent, gate.Command{Name: "agent", Run: agent.Run, Secrets: agent.Secrets}, gate.PhaseAgent, x.gate.Network.Agent)
+	cmd.Files = []wire.File{{Variable: "TASK_PATH", Name: receipt.FileTask, Data: x.gate.Task}}
+	cmd.Listeners = !x.gate.Policy.AllowServers
+	if usesPreset(x.gate) {
+		cmd.Script = x.preset.Command(wire.PresetDir, agent.Args, *x.gate.Model)
+		cmd.SetAside = x.preset.Unsafe
 	}
+	return cmd
 }
 
-func agentExit(step receipt.Step) error {
-	var reason gate.Reason
-	switch step.ExitCode {
-	case 0:
-		return nil
-	case 126, 127:
-		reason = gate.Reasonf(gate.AgentMissing, "the agent's command was not found or could not be run (exit code %d)", step.ExitCode).
-			WithHint("a script must be committed, and executable; %s", missingCommandHint)
-	default:
-		reason = gate.Reasonf(gate.AgentFailed, "the agent exited with %d", step.ExitCode)
+func (r *run) brokerConfig(g *gate.Gate) broker.Config {
+	return broker.Config{Model: *g.Model, Key: r.getenv(g.Model.KeyEnv), Limits: g.Limits}
+}
+
+// startBroker lets the agent's command reach its model.
+func (x *rooms) startBroker(cmd *command, config broker.Config) {
+	x.broker = broker.New(config)
+	cmd.streams.Model = x.broker.Serve
+	cmd.ModelPath = broker.BasePath(config.Model.API)
+	cmd.Env = append(cmd.Env, "MODEL_NAME="+config.Model.Name, "MODEL_API_KEY="+x.broker.StandIn())
+}
+
+// stopBroker ends the broker, and returns why the model did not serve the last call, if it did not.
+func (x *rooms) stopBroker() *gate.Reason {
+	x.broker.Close()
+	if waited := x.broker.Waited(); waited >= time.Second {
+		x.warn(gate.Reasonf(gate.ModelSilent, "the last call to the model had no answer for %s", waited.Round(time.Second)))
 	}
-	reason.Log = step.Log
-	return reason
+	for _, why := range x.broker.Refusals() {
+		x.warn(gate.Reasonf(gate.ModelRefused, "a request to the model was not sent: %s", why))
+	}
+	if trouble, troubled := x.broker.Trouble(); troubled {
+		return &trouble
+	}
+	return nil
 }

@@ -50,10 +50,10 @@ func (r *run) passed(names []string) (env []string) {
 }
 
 // roomEnv returns the gate's env block.
-func (j *job) roomEnv() []string {
-	env := j.shared.passed(j.gate.Env.Allow)
-	for _, name := range slices.Sorted(maps.Keys(j.gate.Env.Set)) {
-		env = append(env, name+"="+j.gate.Env.Set[name])
+func (r *run) roomEnv(g *gate.Gate) []string {
+	env := r.passed(g.Env.Allow)
+	for _, name := range slices.Sorted(maps.Keys(g.Env.Set)) {
+		env = append(env, name+"="+g.Env.Set[name])
 	}
 	return env
 }

@@ -10,6 +10,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/record"
 )
 
 const (
@@ -22,26 +23,27 @@ const (
 
 // networkLog writes network.jsonl and gathers its facts.
 type networkLog struct {
-	job *job
+	recorder *recorder
+	stop     func(error) // ends the rooms, when the log can take no more
 
 	mu              sync.Mutex
 	file            io.WriteCloser
 	err             error
 	allowed, denied map[string]bool
+	refused         []gate.Connection          // the first denial of each phase, host and port
 	failed          map[string]gate.Connection // the last attempt on an allowed host, if it failed
 }
 
-func newNetworkLog(j *job) (*networkLog, error) {
-	file, err := j.evidence.Create(receipt.FileNetwork)
+func newNetworkLog(r *recorder) (*networkLog, error) {
+	file, err := r.evidence.Create(receipt.FileNetwork)
 	if err != nil {
 		return nil, err
 	}
-	return &networkLog{job: j, file: file, allowed: map[string]bool{}, denied: map[string]bool{}, failed: map[string]gate.Connection{}}, nil
+	return &networkLog{recorder: r, file: file, allowed: map[string]bool{}, denied: map[string]bool{}, failed: map[string]gate.Connection{}}, nil
 }
 
 func (n *networkLog) record(c gate.Connection) {
-	j := n.job
-	c.Host, c.Why, c.Fix = j.mask.String(c.Host), j.mask.String(c.Why), j.mask.String(c.Fix)
+	n.recorder.maskEach(&c.Host, &c.Why, &c.Fix)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.err != nil {
@@ -60,28 +62,28 @@ func (n *networkLog) record(c gate.Connection) {
 		same := func(old gate.Connection) bool {
 			return old.Phase == c.Phase && old.Host == c.Host && old.Port == c.Port
 		}
-		if len(j.result.Denied) < maxDenied && !slices.ContainsFunc(j.result.Denied, same) {
-			j.result.Denied = append(j.result.Denied, c)
+		if len(n.refused) < maxDenied && !slices.ContainsFunc(n.refused, same) {
+			n.refused = append(n.refused, c)
 		}
 	}
 	if len(n.allowed)+len(n.denied) > maxHosts {
 		n.err = gate.Reasonf(gate.Unfinished, "the rooms tried to reach more than %d hosts", maxHosts)
 	}
 	if n.err != nil {
-		j.stopRooms(n.err)
+		n.stop(n.err)
 	}
 }
 
-// close also warns of the hosts that were allowed and did not answer, which a
-// tool reports only as the proxy's 502.
+// close puts the hosts on record. It also warns of those that were allowed and
+// did not answer, because a tool reports that only as the proxy's 502.
 func (n *networkLog) close() error {
 	for _, host := range slices.Sorted(maps.Keys(n.failed)) {
 		c := n.failed[host]
-		n.job.warn(gate.Reasonf(gate.Unreachable, "%s was allowed during %s, but the host could not reach it: %s", host, c.Phase, c.Why))
+		n.recorder.warn(gate.Reasonf(gate.Unreachable, "%s was allowed during %s, but the host could not reach it: %s", host, c.Phase, c.Why))
 	}
-	return errors.Join(n.err, n.file.Close())
-}
-
-func (n *networkLog) hosts() (allowed, denied []string) {
-	return slices.Sorted(maps.Keys(n.allowed)), slices.Sorted(maps.Keys(n.denied))
+	if err := errors.Join(n.err, n.file.Close()); err != nil {
+		return err
+	}
+	n.recorder.record.Network = &record.Network{Allowed: slices.Sorted(maps.Keys(n.allowed)), Denied: slices.Sorted(maps.Keys(n.denied))}
+	return nil
 }

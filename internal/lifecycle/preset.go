@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +27,7 @@ type installedPreset struct {
 func usesPreset(g *gate.Gate) bool { return g.Agent != nil && g.Agent.Preset != "" }
 
 // presetCache returns the folder that the operator has chosen for a host's presets, if any.
-func (s *site) presetCache() string {
+func (s *hostSession) presetCache() string {
 	dir := s.run.getenv("GATEKEEPER_CACHE")
 	if dir == "" || s.host.Provider != gate.Local {
 		return ""
@@ -61,25 +62,29 @@ func (r *run) npmRegistry() (string, error) {
 	return address, nil
 }
 
+func (s *hostSession) install(ctx context.Context, i wire.Install, log io.Writer) (wire.Installed, error) {
+	return s.client.Install(ctx, i, log)
+}
+
 // installPreset has the host install the gate's preset, unless it has it already.
-func (j *job) installPreset(ctx context.Context) error {
+func (j *job) installPreset(ctx context.Context) (none installedPreset, _ error) {
 	if !usesPreset(j.gate) {
-		return nil
+		return none, nil
 	}
 	p, err := preset.For(*j.gate.Agent)
 	if err != nil {
-		return err
+		return none, err
 	}
-	registry, err := j.shared.registry()
+	registry, err := j.run.registry()
 	if err != nil {
-		return err
+		return none, err
 	}
 	j.progress("installing %s %s", p.Name, p.Version)
 	limit := j.gate.Host.BootTimeout
 	ctx, cancel := context.WithTimeout(ctx, limit.Std())
 	defer cancel()
 	var said tail
-	installed, err := j.site.client.Install(ctx, wire.Install{
+	installed, err := j.host.install(ctx, wire.Install{
 		User: j.user, Name: p.Name + "-" + p.Version, Package: p.Package, Node: p.Node, Registry: registry, Script: p.Install(),
 	}, writerFunc(func(p []byte) {
 		said.add(p)
@@ -87,8 +92,8 @@ func (j *job) installPreset(ctx context.Context) error {
 	}))
 	log := j.keepLog("install", said)
 	if err == nil {
-		j.preset, j.result.Agent = installedPreset{p, installed.Key}, &receipt.AgentFacts{Preset: p.Name, Version: installed.Version}
-		return nil
+		j.result.Agent = &receipt.AgentFacts{Preset: p.Name, Version: installed.Version}
+		return installedPreset{p, installed.Key}, nil
 	}
 	reason := gate.ReasonOf(fmt.Errorf("cannot install %s@%s: %w", p.Package, p.Version, err), gate.BadHost)
 	switch reason.Log = log; {
@@ -97,5 +102,5 @@ func (j *job) installPreset(ctx context.Context) error {
 	case reason.Code == gate.BadHost && reason.Hint == "":
 		reason = reason.WithHint("check that the version exists, and that the host reaches the registry that `npm config get registry` prints here")
 	}
-	return reason
+	return none, reason
 }

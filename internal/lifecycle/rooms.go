@@ -1,91 +1,142 @@
 package lifecycle
 
 import (
-	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"sync"
-	"time"
 
-	"gatekeeper/internal/fingerprint"
+	"gatekeeper/internal/broker"
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/receipt"
-	"gatekeeper/internal/runner"
+	"gatekeeper/internal/plan"
+	"gatekeeper/internal/record"
 	"gatekeeper/internal/runner/wire"
+	"gatekeeper/internal/verdict"
 )
 
-const fingerprintTimeout = time.Minute
+// rooms follows a gate's plan on a host that is ready.
+type rooms struct {
+	*recorder
+	inputs  *inputs
+	host    host
+	user    string
+	preset  installedPreset
+	network *networkLog
+	broker  *broker.Broker // set once an agent with a model has started
 
-// room is an open room of the gate's.
+	wall     context.Context // ends at a signal, or when the wall clock runs out
+	graceCtx context.Context // ends a little after a signal
+	stopped  error           // why wall ended before the plan did, if it did
+
+	background sync.WaitGroup // work that overlaps the steps
+	mu         sync.Mutex
+	opened     []*room
+}
+
+// room is an open room.
 type room struct {
-	*runner.Room
-	name gate.Room
+	hostRoom
+	plan.Room
+	dir    string // where its commands start
+	base   string // the commit that it holds
+	record *record.Room
+	watch  []string // the files that no step should change
 }
 
-// open makes a room that holds the commit. The gate closes it at the latest when it ends.
-func (j *job) open(name gate.Room) (room, error) {
-	o := wire.Open{
-		User: j.user, Room: name, Checkouts: j.checkouts, Dir: j.snapshot.Dir, Env: j.roomEnv(),
-		Track: name == gate.WorkRoom && j.gate.Agent != nil, Ignore: j.gate.Policy.IgnorePaths,
-	}
-	if name == gate.WorkRoom {
-		o.Preset = j.preset.key
-	}
-	opened, err := j.site.client.Open(j.wall, o, j.network.record)
-	if err != nil {
-		return room{}, err
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.rooms = append(j.rooms, opened)
-	return room{opened, name}, nil
-}
+// followPlan runs the gate's rooms in order, for as long as there is any use in it.
+func (x *rooms) followPlan(ctx context.Context) (err error) {
+	limit := x.gate.Limits.WallClock
+	ctx, x.network.stop = context.WithCancelCause(ctx)
+	wall, cancel := context.WithTimeoutCause(ctx, limit.Std(),
+		gate.Reasonf(gate.WallClock, "the wall clock of %s ran out", limit).WithHint("if the work needs longer, raise limits.wall_clock"))
+	// Cancel only after the grace period, because an earlier cancel would be reported as a stop.
+	context.AfterFunc(x.graceCtx, cancel)
+	x.wall = wall
+	defer func() {
+		if x.stopped = context.Cause(wall); err == nil {
+			err = x.stopped
+		}
+	}()
 
-// openAhead opens a room while other work goes on.
-func (j *job) openAhead(name gate.Room) (wait func() (room, error)) {
-	wait = sync.OnceValues(func() (room, error) { return j.open(name) })
-	j.aside.Go(func() { _, _ = wait() }) // the caller asks again
-	return wait
-}
-
-// closeRooms ends every room. A gate cannot pass unless they all lasted until
-// now and reported their every connection.
-func (j *job) closeRooms() (err error) {
-	j.aside.Wait()
-	for _, r := range j.rooms {
-		if closeErr := r.Close(j.linger); err == nil {
-			err = closeErr
+	planned := plan.Rooms(x.gate, x.run.RunFrozen)
+	// The proof room is opened at once, because a large checkout takes time.
+	proof := sync.OnceValues(func() (*room, error) { return x.open(planned[len(planned)-1]) })
+	x.background.Go(func() { _, _ = proof() }) // its error is met below
+	for _, p := range planned[:len(planned)-1] {
+		if err := x.use(p, x.beforeProof); err != nil || !verdict.MayGoOn(x.gate, x.record) {
+			return err
 		}
 	}
-	if j.network != nil {
-		err = errors.Join(err, j.network.close())
+	r, err := proof()
+	if err != nil {
+		return err
 	}
+	if err := x.prove(x.enter(r)); err != nil {
+		return err
+	}
+	if control := verdict.ControlFor(x.gate, x.record); len(control.Checks)+len(control.Canaries) > 0 {
+		return x.use(plan.ControlRoom(), func(r *room) error { return x.runControl(r, control) })
+	}
+	return nil
+}
+
+// use opens a room, works in it, and starts to close it.
+func (x *rooms) use(p plan.Room, work func(*room) error) error {
+	r, err := x.open(p)
+	if err != nil {
+		return err
+	}
+	if err := work(x.enter(r)); err != nil {
+		return err
+	}
+	x.background.Go(func() { _ = r.Close(x.graceCtx) }) // close asks again
+	return nil
+}
+
+// open makes a room that holds the commit.
+func (x *rooms) open(p plan.Room) (*room, error) {
+	o := wire.Open{User: x.user, Room: p.Name, Checkouts: x.inputs.commit.checkouts, Dir: x.inputs.commit.Dir, Env: x.run.roomEnv(x.gate)}
+	if p.Role == plan.Work {
+		o.Checkouts = x.inputs.agentCommit.checkouts
+		o.Track = true
+		o.Ignore = x.gate.Policy.IgnorePaths
+		o.Preset = x.preset.key
+	}
+	opened, dir, err := x.host.open(x.wall, o, x.network.record)
+	if err != nil {
+		return nil, err
+	}
+	r := &room{hostRoom: opened, Room: p, dir: dir, base: o.Checkouts[0].Commit, record: &record.Room{ID: p.ID()}}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.opened = append(x.opened, r)
+	return r, nil
+}
+
+// enter puts a room on record, as the one in which the next steps run.
+func (x *rooms) enter(r *room) *room {
+	x.record.Rooms = append(x.record.Rooms, r.record)
+	r.watch = x.watched(r.Role)
+	return r
+}
+
+// close ends every room, and then the log of their connections.
+func (x *rooms) close() (err error) {
+	x.background.Wait()
+	for _, r := range x.opened {
+		closeErr := r.Close(x.graceCtx)
+		r.record.Closed = closeErr == nil
+		err = cmp.Or(err, closeErr)
+	}
+	err = errors.Join(err, x.network.close())
+	x.result.Denied = x.network.refused
 	return err
 }
 
-// takeFingerprint starts to take a room's fingerprint beside its steps.
-func (j *job) takeFingerprint(r room) (wait func() fingerprint.Fingerprint) {
-	role, file := "agent", receipt.FileAgentFingerprint
-	if r.name == gate.ProofRoom {
-		role, file = "proof", receipt.FileProofFingerprint
+// agentBroker returns the broker that served the agent, if there was one.
+func (x *rooms) agentBroker() *broker.Broker {
+	if x == nil {
+		return nil
 	}
-	wait = sync.OnceValue(func() fingerprint.Fingerprint {
-		var said bytes.Buffer
-		exit, err := r.Exec(j.wall, wire.Exec{Script: fingerprint.Script(role), Timeout: fingerprintTimeout},
-			runner.Streams{Output: writerFunc(func(p []byte) {
-				if said.Len() <= fingerprint.MaxSize {
-					said.Write(p)
-				}
-			})})
-		if err != nil || j.wall.Err() != nil {
-			return nil // the steps meet the same end
-		}
-		text := []byte(j.mask.String(said.String()))
-		taken, err := fingerprint.Parse(text)
-		if err = errors.Join(err, j.write(file, bytes.NewReader(text))); err != nil || exit.Code != 0 {
-			j.warn(gate.Reasonf(gate.BadFingerprint, "the %s room's fingerprint is incomplete (exit code %d): %v", r.name, exit.Code, err))
-		}
-		return taken
-	})
-	j.aside.Go(func() { wait() })
-	return wait
+	return x.broker
 }

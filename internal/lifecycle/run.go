@@ -1,15 +1,14 @@
-// Package lifecycle is the order of a run and of its teardown. It emits events
-// and hands logs and results to the evidence; it prints nothing.
+// Package lifecycle is the order of a run and of its teardown. It follows a
+// gate's plan and writes down what happens, and leaves all judging to package
+// verdict. It emits events and fills the evidence, and prints nothing.
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"sync"
 	"time"
 
@@ -124,28 +123,32 @@ func Apply(ctx context.Context, cfg Config, gates []*gate.Gate) ([]Outcome, erro
 	slots := make(chan struct{}, max(cfg.Parallelism, 1))
 	for _, j := range r.schedule(gates, outcomes) {
 		slots <- struct{}{}
-		all.Go(func() { j.run(ctx, func() { <-slots }) })
+		all.Go(func() { j.start(ctx, func() { <-slots }) })
 	}
 	all.Wait()
 	return outcomes, nil
 }
 
-// schedule gives each gate its host. Those of one shared host run together, so
-// that it is not kept, and billed, while it waits for its last gate's turn.
+// schedule gives each gate its host. The gates of one shared host run together,
+// so that the host is not kept, and billed, while it waits for its last gate's turn.
 func (r *run) schedule(gates []*gate.Gate, outcomes []Outcome) []*job {
-	var jobs []*job
-	shared := map[string]*site{}
+	var sessions []*hostSession
+	shared := map[string]*hostSession{}
+	jobs := map[*hostSession][]*job{}
 	for i, g := range gates {
 		s := shared[g.Host.Ref()]
 		if s == nil {
-			s = newSite(r, g, i)
+			s = newHostSession(r, g)
+			sessions = append(sessions, s)
 		}
 		if g.Host.Shared {
 			shared[g.Host.Ref()] = s
 		}
-		s.presets = s.presets || usesPreset(g)
-		jobs = append(jobs, &job{shared: r, gate: g, site: s, user: s.reserve(g.Name), result: outcomes[i].Result, evidence: outcomes[i].Evidence})
+		jobs[s] = append(jobs[s], newJob(r, g, s, s.reserve(g), outcomes[i]))
 	}
-	slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(a.site.order, b.site.order) })
-	return jobs
+	var ordered []*job
+	for _, s := range sessions {
+		ordered = append(ordered, jobs[s]...)
+	}
+	return ordered
 }

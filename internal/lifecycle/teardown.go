@@ -25,17 +25,33 @@ const (
 
 // destroyNow is a signal's teardown of a disposable host. A cancelled CI job
 // has only seconds, so DELETE goes out first and tidiness second.
-func (s *site) destroyNow() {
+func (s *hostSession) destroyNow() {
 	s.lease.Release()
 	if s.client != nil {
 		s.client.Close()
 	}
 }
 
+// release ends a gate's use of the host. The function that it returns waits
+// for the host's own teardown, which on a shared host follows its last gate.
+func (s *hostSession) release(user string) (teardown func() receipt.Teardown) {
+	actions := s.deleteUser(user)
+	s.leave()
+	return func() receipt.Teardown {
+		<-s.gone
+		t := s.teardown
+		t.Actions = slices.Concat(actions, t.Actions)
+		return t
+	}
+}
+
 // deleteUser deletes one gate's user now, unless the runner's own clean-up is
 // about to.
-func (s *site) deleteUser(name string) []receipt.Action {
-	if !s.host.Shared && !s.host.Disposable() {
+func (s *hostSession) deleteUser(name string) []receipt.Action {
+	s.mu.Lock()
+	added := s.users[name]
+	s.mu.Unlock()
+	if !added || !s.host.Shared && !s.host.Disposable() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), userdelTimeout)
@@ -45,7 +61,7 @@ func (s *site) deleteUser(name string) []receipt.Action {
 }
 
 // leave says that a gate is done with the host. The last to leave tears it down.
-func (s *site) leave() {
+func (s *hostSession) leave() {
 	s.mu.Lock()
 	s.left++
 	last := s.left == len(s.gates)
@@ -73,7 +89,7 @@ func (s *site) leave() {
 }
 
 // tidy has the runner on a host that outlives the run remove what it made.
-func (s *site) tidy() receipt.Teardown {
+func (s *hostSession) tidy() receipt.Teardown {
 	ctx, cancel := context.WithTimeout(context.Background(), tidyTimeout)
 	defer cancel()
 	actions, err := s.client.Finish(ctx)
@@ -101,7 +117,7 @@ func (s *site) tidy() receipt.Teardown {
 }
 
 // evict starts a second runner to see the first one gone.
-func (s *site) evict() error {
+func (s *hostSession) evict() error {
 	ctx, cancel := context.WithTimeout(context.Background(), reconnectTimeout)
 	defer cancel()
 	stream, err := s.lease.Host.Connect(ctx)
@@ -117,7 +133,7 @@ func (s *site) evict() error {
 }
 
 // onHost returns what the operator would type to run a command on the host.
-func (s *site) onHost(command string) string {
+func (s *hostSession) onHost(command string) string {
 	if s.host.Provider == gate.Local {
 		return command
 	}

@@ -1,12 +1,15 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
@@ -18,12 +21,11 @@ import (
 	"gatekeeper/internal/runner/wire"
 )
 
-// site is one host, from its creation to its teardown, with the gates that use it.
-type site struct {
+// hostSession is one host, from its creation to its teardown, with the gates that use it.
+type hostSession struct {
 	run     *run
 	host    gate.Host
 	dir     string // the gate file's
-	order   int
 	gates   []string
 	presets bool // one of the gates has a preset
 
@@ -37,24 +39,26 @@ type site struct {
 	log       tail // of packages and prepare
 	err       error
 
-	mu   sync.Mutex
-	left int // gates that are done with it
-	sent map[string]func() error
+	mu    sync.Mutex
+	left  int             // gates that are done with it
+	users map[string]bool // those that the host was asked to add
+	sent  map[string]func() error
 
 	gone     chan struct{} // closed when teardown is set
 	teardown receipt.Teardown
 }
 
-func newSite(r *run, g *gate.Gate, order int) *site {
-	return &site{
-		run: r, host: g.Host, dir: filepath.Dir(g.Config.Path), order: order, sent: map[string]func() error{},
+func newHostSession(r *run, g *gate.Gate) *hostSession {
+	return &hostSession{
+		run: r, host: g.Host, dir: filepath.Dir(g.Config.Path), users: map[string]bool{}, sent: map[string]func() error{},
 		connected: make(chan struct{}), ready: make(chan struct{}), gone: make(chan struct{}),
 	}
 }
 
 // reserve counts a gate in, and returns the name of its user.
-func (s *site) reserve(name string) string {
-	s.gates = append(s.gates, name)
+func (s *hostSession) reserve(g *gate.Gate) string {
+	s.gates = append(s.gates, g.Name)
+	s.presets = s.presets || usesPreset(g)
 	if s.host.Shared {
 		return fmt.Sprintf("%s-%d", gate.RoomUser, len(s.gates))
 	}
@@ -62,7 +66,7 @@ func (s *site) reserve(name string) string {
 }
 
 // start begins to bring the host up, once. The gate that asks first hears how it goes.
-func (s *site) start(ctx context.Context, name string) {
+func (s *hostSession) start(ctx context.Context, name string) {
 	s.starting.Do(func() {
 		interrupted := ctx
 		ctx, s.abandon = context.WithCancel(ctx)
@@ -80,7 +84,7 @@ func (s *site) start(ctx context.Context, name string) {
 	})
 }
 
-func (s *site) connect(ctx context.Context, name string) (err error) {
+func (s *hostSession) connect(ctx context.Context, name string) (err error) {
 	s.lease, err = s.run.pool.Acquire(ctx, s.host, func(message string) {
 		s.run.emit(event.Event{Type: event.Progress, Gate: name, Message: message})
 	})
@@ -96,7 +100,7 @@ func (s *site) connect(ctx context.Context, name string) (err error) {
 	return s.late(err)
 }
 
-func (s *site) prepare(ctx context.Context, name string) (err error) {
+func (s *hostSession) prepare(ctx context.Context, name string) (err error) {
 	ctx, cancel := context.WithDeadline(ctx, s.lease.ReadyBy)
 	defer cancel()
 	p := wire.Prepare{
@@ -127,7 +131,7 @@ func (s *site) prepare(ctx context.Context, name string) (err error) {
 }
 
 // late names boot_timeout as the cause of an error, if it is.
-func (s *site) late(err error) error {
+func (s *hostSession) late(err error) error {
 	if err == nil || time.Now().Before(s.lease.ReadyBy) {
 		return err
 	}
@@ -136,41 +140,63 @@ func (s *site) late(err error) error {
 }
 
 // id names the runner's scratch folder.
-func (s *site) id() string { return strings.TrimPrefix(s.lease.Name, provider.NamePrefix) }
+func (s *hostSession) id() string { return strings.TrimPrefix(s.lease.Name, provider.NamePrefix) }
 
-func (s *site) tempDir() string {
+func (s *hostSession) tempDir() string {
 	if s.host.Provider != gate.Local {
 		return ""
 	}
 	return filepath.Dir(s.run.scratch.Path)
 }
 
+// provision gets the host ready, with a gate's user and the given files on it.
+// The calls overlap, and the runner holds each back until it can serve it.
+func (s *hostSession) provision(ctx context.Context, user string, files []string) (hostInfo, error) {
+	<-s.connected
+	var calls errgroup.Group
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if s.client != nil {
+		s.mu.Lock()
+		s.users[user] = true
+		s.mu.Unlock()
+		calls.Go(func() error { return s.client.AddUser(ctx, user) })
+		for _, file := range files {
+			calls.Go(func() error { return s.send(ctx, file) })
+		}
+	}
+	if <-s.ready; s.err != nil {
+		cancel()
+	}
+	err := calls.Wait()
+
+	info := hostInfo{facts: undescribedHost(s.host), log: s.log, expires: s.lease.Expires}
+	if s.lease.Host != nil {
+		info.facts = s.lease.Host.Facts()
+	}
+	info.facts.User = user
+	info.facts.Shared = s.host.Shared
+	info.facts.Arch = cmp.Or(s.arch, info.facts.Arch)
+	return info, cmp.Or(s.err, err)
+}
+
+func (s *hostSession) open(ctx context.Context, o wire.Open, report func(gate.Connection)) (hostRoom, string, error) {
+	opened, err := s.client.Open(ctx, o, report)
+	if err != nil {
+		return nil, "", err
+	}
+	return opened, opened.Dir, nil
+}
+
 // send stores a file on the host, once however many gates need it.
-func (s *site) send(ctx context.Context, dir, name string) error {
+func (s *hostSession) send(ctx context.Context, file string) error {
+	name := filepath.Base(file)
 	s.mu.Lock()
 	once, ok := s.sent[name]
 	if !ok {
-		once = sync.OnceValue(func() error { return s.client.Put(ctx, name, filepath.Join(dir, name)) })
+		once = sync.OnceValue(func() error { return s.client.Put(ctx, name, file) })
 		s.sent[name] = once
 	}
 	s.mu.Unlock()
 	return once()
-}
-
-// writerFunc is a writer that cannot fail.
-type writerFunc func(p []byte)
-
-func (f writerFunc) Write(p []byte) (int, error) {
-	f(p)
-	return len(p), nil
-}
-
-// tail keeps the last MiB or two of what it is given.
-type tail []byte
-
-func (t *tail) add(p []byte) {
-	const keep = 1 << 20
-	if *t = append(*t, p...); len(*t) > 2*keep {
-		*t = append([]byte("[gatekeeper: the start of this log was cut]\n"), (*t)[len(*t)-keep:]...)
-	}
 }

@@ -1,11 +1,9 @@
-package policy
+package verdict
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"html"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -15,24 +13,55 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/record"
+	"gatekeeper/internal/testreport"
 )
 
 const timedOut = -2
 
-func attempts(codes ...int) []Attempt {
-	var list []Attempt
+func attempts(codes ...int) []record.Step {
+	var list []record.Step
 	for i, code := range codes {
-		step := receipt.Step{ExitCode: code, Seconds: 1, Log: fmt.Sprint("log", i+1)}
+		step := record.Step{Step: receipt.Step{ExitCode: code, Seconds: 1, Log: fmt.Sprint("log", i+1)}, Finished: code != -1}
 		if code == timedOut {
-			step.ExitCode, step.TimedOut = 0, true
+			step.ExitCode = 0
+			step.TimedOut = true
 		}
-		list = append(list, Attempt{Step: step})
+		list = append(list, step)
 	}
 	return list
 }
 
-func reported(code int, xml string) []Attempt {
-	return []Attempt{{Step: receipt.Step{ExitCode: code}, Report: []byte(xml)}}
+func reported(code int, xml string) []record.Step {
+	step := record.Step{Step: receipt.Step{ExitCode: code}, Finished: true}
+	if report, err := testreport.ReadJUnit([]byte(xml)); err != nil {
+		step.ReportProblem = "it is not a JUnit report: " + err.Error()
+	} else {
+		step.Report = &report
+	}
+	return []record.Step{step}
+}
+
+// ofKind gives steps a check's name and a kind.
+func ofKind(kind gate.Kind, c gate.Check, steps []record.Step) []record.Step {
+	for i := range steps {
+		steps[i].Kind = kind
+		steps[i].Name = c.Name
+	}
+	return steps
+}
+
+func judgeRed(c gate.Check, red []record.Step) *gate.Reason {
+	return newJudge(&gate.Gate{Patch: &gate.Patch{}, Checks: []gate.Check{c}}, &record.Record{}).red(c, ofKind(gate.KindRed, c, red))
+}
+
+func judgeCheck(c gate.Check, red, green []record.Step) (receipt.CheckResult, *gate.Reason) {
+	proof := &record.Room{ID: "proof", Steps: ofKind(gate.KindCheck, c, green)}
+	rec := &record.Record{
+		Patch: &record.Patch{PatchSummary: gate.PatchSummary{Paths: []string{"app"}}},
+		Rooms: []*record.Room{{ID: "red", Steps: ofKind(gate.KindRed, c, red)}, proof},
+	}
+	return newJudge(&gate.Gate{Patch: &gate.Patch{}, Checks: []gate.Check{c}}, rec).check(c, proof)
 }
 
 // suite writes a report. A name that starts with "!" fails, and one with "~" is
@@ -50,35 +79,16 @@ func orNone(r *gate.Reason) gate.Reason { return *cmp.Or(r, &gate.Reason{}) }
 
 var junitCheck = gate.Check{Command: gate.Command{Name: "unit"}, JUnit: "r.xml", RedBefore: true, Repeat: 1}
 
-func TestSkip(t *testing.T) {
-	for _, tc := range []struct {
-		check     gate.Check
-		runFrozen bool
-		want      string
-	}{
-		{gate.Check{}, false, ""},
-		{gate.Check{Frozen: "costs money"}, false, "frozen: costs money"},
-		{gate.Check{Frozen: "costs money"}, true, ""},
-		{gate.Check{WhenChanged: []string{"*.go"}}, false, ""},
-		{gate.Check{WhenChanged: []string{"*.go", "!b.go"}}, false, "the patch touches none of *.go, !b.go"},
-		{gate.Check{WhenChanged: []string{"web/"}, Frozen: "x"}, true, "the patch touches none of web/"},
-	} {
-		if got := Skip(tc.check, []string{"README", "a/b.go"}, tc.runFrozen); got != tc.want {
-			t.Errorf("%+v: got %q", tc, got)
-		}
-	}
-}
-
 func TestJudgeRed(t *testing.T) {
 	for i, tc := range []struct {
 		junit string
-		red   []Attempt
+		red   []record.Step
 		code  gate.Code
 		log   string
 	}{
 		{"", attempts(1), "", ""},
 		{"", attempts(2, 139), "", ""},
-		{"", nil, gate.NotRed, ""},
+		{"", attempts(137), gate.NotRed, "log1"},
 		{"", attempts(0, 0), gate.NotRed, "log1"},
 		{"", attempts(1, 127), gate.NotRed, "log2"},
 		{"", attempts(126), gate.NotRed, "log1"},
@@ -87,10 +97,12 @@ func TestJudgeRed(t *testing.T) {
 		{"", attempts(1, 0, 1), gate.Flaky, "log2"},
 		{"r.xml", reported(0, suite("!a")), "", ""},
 		{"r.xml", reported(0, suite()), gate.NotRed, ""},
-		{"r.xml", []Attempt{{Step: receipt.Step{ExitCode: 2}, ReportErr: fs.ErrNotExist}}, "", ""},
-		{"r.xml", []Attempt{{Step: receipt.Step{ExitCode: 2}, ReportErr: errors.New("too large")}}, gate.NotRed, ""},
+		{"r.xml", attempts(2), "", ""},
+		{"r.xml", reported(4, suite()), gate.NotRed, ""},
+		{"r.xml", reported(1, strings.TrimSuffix(suite("!a"), "</testsuite>")), gate.NotRed, ""},
+		{"r.xml", []record.Step{{Step: receipt.Step{ExitCode: 2}, ReportProblem: "too large"}}, gate.NotRed, ""},
 	} {
-		if got := orNone(JudgeRed(gate.Check{RedBefore: true, JUnit: tc.junit}, tc.red)); got.Code != tc.code || got.Log != tc.log {
+		if got := orNone(judgeRed(gate.Check{RedBefore: true, JUnit: tc.junit}, tc.red)); got.Code != tc.code || got.Log != tc.log {
 			t.Errorf("case %d: got %#v", i, got)
 		}
 	}
@@ -112,11 +124,11 @@ func TestJudgeCheck(t *testing.T) {
 		{1, []int{timedOut}, receipt.CheckFailed, gate.CheckFailed, 0, "log1"},
 		{3, []int{0, 1, 0}, receipt.CheckFlaky, gate.Flaky, 1, "log2"},
 		{2, []int{timedOut, 0}, receipt.CheckFlaky, gate.Flaky, 0, "log1"},
-		{3, []int{0, 0}, receipt.CheckNotRun, gate.Unfinished, 0, "log2"},
-		{1, []int{-1}, receipt.CheckNotRun, gate.Unfinished, -1, "log1"},
-		{0, nil, receipt.CheckNotRun, gate.Unfinished, -1, ""},
+		{3, []int{0, 0}, receipt.CheckNotRun, "", 0, "log2"},
+		{1, []int{-1}, receipt.CheckNotRun, "", -1, "log1"},
+		{0, nil, receipt.CheckNotRun, "", -1, ""},
 	} {
-		got, reason := JudgeCheck(gate.Check{Repeat: tc.repeat}, nil, attempts(tc.exits...))
+		got, reason := judgeCheck(gate.Check{Repeat: tc.repeat}, nil, attempts(tc.exits...))
 		if got.Outcome != tc.outcome || got.ExitCode != tc.exit || got.Log != tc.log || got.Seconds != float64(len(tc.exits)) ||
 			orNone(reason).Code != tc.code || reason != nil && reason.Log != tc.log {
 			t.Errorf("%+v: got %+v, %#v", tc, got, reason)
@@ -127,7 +139,7 @@ func TestJudgeCheck(t *testing.T) {
 // expectReport judges a green run that exited 0. An empty want is a pass.
 func expectReport(t *testing.T, red, green, want string) {
 	t.Helper()
-	result, reason := JudgeCheck(junitCheck, reported(1, red), reported(0, green))
+	result, reason := judgeCheck(junitCheck, reported(1, red), reported(0, green))
 	if (reason == nil) != (want == "") || !strings.Contains(result.Detail, want) {
 		t.Errorf("red %s\ngreen %s\ngot %q, want %q", red, green, result.Detail, want)
 	}
@@ -141,7 +153,6 @@ func TestJUnit(t *testing.T) {
 		{suite("!a", "b"), suite("b"), `now absent: "c.a"`},
 		{suite("!a", "b"), suite("~a", "b"), `now skipped: "c.a"`},
 		{suite("!a", "a"), suite("a"), `now absent: "c.a"`},
-		{strings.TrimSuffix(suite("!a"), "</testsuite>"), suite("b"), `now absent: "c.a"`},
 		{suite("!a", gate.RoomRoot+"/work/src/x.js"), suite("a", gate.RoomRoot+"/proof/src/x.js"), ""},
 		{"", suite(), "no test ran"},
 		{"", suite("~a"), "no test ran"},
@@ -165,9 +176,9 @@ func TestJUnit(t *testing.T) {
 	} {
 		expectReport(t, tc[0], tc[1], tc[2])
 	}
-	for err, want := range map[error]string{fs.ErrNotExist: "wrote no report", errors.New("too large"): "too large"} {
-		if result, reason := JudgeCheck(junitCheck, nil, []Attempt{{ReportErr: err}}); reason == nil || !strings.Contains(result.Detail, want) {
-			t.Errorf("%v: got %+v", err, result)
+	for problem, want := range map[string]string{"": "wrote no report", "too large": "too large"} {
+		if result, reason := judgeCheck(junitCheck, nil, []record.Step{{Finished: true, ReportProblem: problem}}); reason == nil || !strings.Contains(result.Detail, want) {
+			t.Errorf("%v: got %+v", problem, result)
 		}
 	}
 }
@@ -176,7 +187,7 @@ func TestJUnit(t *testing.T) {
 // that calls a function which does not exist yet.
 func TestLoadErrorsAreNotTests(t *testing.T) {
 	read := func(name string) string {
-		data, err := os.ReadFile("testdata/" + name + ".xml")
+		data, err := os.ReadFile("../testreport/testdata/" + name + ".xml")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -192,7 +203,7 @@ func TestLoadErrorsAreNotTests(t *testing.T) {
 	expectReport(t, read("gotestsum-red"), strings.ReplaceAll(read("gotestsum-green"), "example/a", "example/c"), `now absent: "example/a"`)
 }
 
-func TestJUnitPassesOnlyWhatTheContractAllows(t *testing.T) {
+func TestJUnitPassesOnlyWhenEveryTestStillRuns(t *testing.T) {
 	rng := rand.New(rand.NewPCG(6, 6))
 	names, states := []string{"a", "b[<1>]", `é "x"`}, []string{"absent", "", "", "", "!", "~"}
 	for range 3000 {
@@ -210,11 +221,11 @@ func TestJUnitPassesOnlyWhatTheContractAllows(t *testing.T) {
 			ran, wrong = ran || is == "", wrong || is == "!"
 		}
 		xml := suite(green...)
-		if _, reason := JudgeCheck(junitCheck, reported(1, suite(red...)), reported(0, xml)); (reason == nil) != (ran && !wrong) {
+		if _, reason := judgeCheck(junitCheck, reported(1, suite(red...)), reported(0, xml)); (reason == nil) != (ran && !wrong) {
 			t.Fatalf("red %q, green %q: got %v", red, green, reason)
 		}
 		cut := xml[:rng.IntN(len(xml))]
-		if _, reason := JudgeCheck(junitCheck, nil, reported(0, cut)); reason == nil {
+		if _, reason := judgeCheck(junitCheck, nil, reported(0, cut)); reason == nil {
 			t.Fatalf("a report that was cut short passed: %s", cut)
 		}
 	}

@@ -1,0 +1,104 @@
+package lifecycle
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"gatekeeper/internal/event"
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/verdict"
+)
+
+// newResult is the receipt of a gate that has not run.
+func newResult(cfg Config, g *gate.Gate) *receipt.Result {
+	r := &receipt.Result{
+		Format: receipt.Format, Version: cfg.Version, Run: cfg.Run, Gate: g.Name, Started: time.Now().UTC(), Host: undescribedHost(g.Host),
+		Inputs: receipt.Inputs{
+			TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256,
+			Variables: g.Config.Variables, Files: g.Config.Files,
+		},
+	}
+	for _, c := range g.Checks {
+		r.Checks = append(r.Checks, verdict.NotRun(c))
+	}
+	return r
+}
+
+// judge has the record judged, and copies the judgement into the receipt with its secrets masked.
+func (j *job) judge() error {
+	v := verdict.Judge(j.gate, j.record, j.evidence.FS())
+	for i := range v.Reasons {
+		j.maskEach(&v.Reasons[i].Message, &v.Reasons[i].Hint)
+	}
+	for i := range v.Rules {
+		j.maskEach(&v.Rules[i].Message, &v.Rules[i].Hint)
+	}
+	for i := range v.Checks {
+		j.maskEach(&v.Checks[i].Detail)
+		if t := v.Checks[i].Tests; t != nil {
+			t.TestChanges = gate.TestChanges{Fixed: j.maskAll(t.Fixed), Broken: j.maskAll(t.Broken), Added: j.maskAll(t.Added), Removed: j.maskAll(t.Removed)}
+		}
+	}
+	for _, warning := range v.Warnings {
+		j.warn(warning)
+	}
+	r := j.result
+	r.Verdict = v.Verdict
+	r.Reasons = v.Reasons
+	r.Proof = v.Proof
+	r.Checks = v.Checks
+	r.Rules = v.Rules
+	r.Drift = v.Drift
+	for _, results := range v.Tests {
+		if err := j.keepTests(results); err != nil {
+			j.evidenceFailed(err)
+		}
+	}
+	return nil
+}
+
+// keepTests writes the result of each test of a block.
+func (j *job) keepTests(results receipt.TestResults) error {
+	file, err := j.evidence.Create(receipt.FileTests(results.Name))
+	if err != nil {
+		return err
+	}
+	for i := range results.Tests {
+		t := &results.Tests[i]
+		j.maskEach(&t.ID, &t.Class, &t.Name, &t.File, &t.Message)
+	}
+	out := bufio.NewWriter(file)
+	return errors.Join(json.NewEncoder(out).Encode(results), out.Flush(), file.Close())
+}
+
+// block adds a reason to a gate that may have been judged already. It can take
+// a PASS away, and never hides a FAIL.
+func (j *job) block(reason gate.Reason) {
+	j.maskEach(&reason.Message, &reason.Hint)
+	r := j.result
+	if !slices.Contains(r.Reasons, reason) {
+		r.Reasons = append(r.Reasons, reason)
+	}
+	r.Verdict = gate.VerdictOf(r.Reasons)
+	r.Proof = nil
+}
+
+// evidenceFailed takes back a PASS that cannot be shown.
+func (j *job) evidenceFailed(err error) {
+	j.block(gate.Reasonf(gate.Unfinished, "cannot complete the evidence: %v", err))
+}
+
+// finish completes the evidence.
+func (j *job) finish() {
+	if err := j.evidence.Finish(j.gate, j.result); err != nil {
+		j.evidenceFailed(err)
+		_ = j.evidence.Finish(j.gate, j.result) // this records the failure, if anything can
+	}
+	j.emit(event.Event{Type: event.GateFinished, Result: j.result, Evidence: j.evidence.Path()})
+}
