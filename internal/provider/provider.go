@@ -28,6 +28,9 @@ const (
 	// host that outlives the run. With it the runner may be an ordinary user
 	// with a subuid range; without it, it must be root.
 	RunnerView = "--view"
+	// RunnerLocal is RunnerView for a runner that is the controller's own child.
+	// Such a runner waits for a controller that is silent, as a suspended one is.
+	RunnerLocal = "--local"
 )
 
 // ErrQuota marks a create that the account's limit refused. It may succeed once

@@ -16,12 +16,13 @@ import (
 
 	"github.com/hashicorp/yamux"
 
+	"gatekeeper/internal"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/wire"
 )
 
-// cancelGrace is how long a cancelled call waits for the runner's last word.
+// cancelGrace is how long a cancelled call waits for the runner's last reply.
 const cancelGrace = 5 * time.Second
 
 // Client talks to one runner. It is safe for concurrent use.
@@ -41,7 +42,7 @@ type Client struct {
 func NewClient(stream io.ReadWriteCloser) (*Client, error) {
 	c := &Client{stream: &watchedStream{ReadWriteCloser: stream, failed: make(chan struct{})}, models: map[string]func(net.Conn){}}
 	var err error
-	if c.session, err = yamux.Client(c.stream, wire.Config()); err != nil {
+	if c.session, err = wire.ControllerSession(c.stream); err != nil {
 		stream.Close()
 		return nil, err
 	}
@@ -56,13 +57,13 @@ func (c *Client) Close() { c.session.Close() }
 func (c *Client) NeverStarted() bool {
 	select {
 	case <-c.stream.failed:
-		return c.stream.stillborn
+		return c.stream.neverStarted
 	default:
 		return false
 	}
 }
 
-// watchedStream keeps the error that ended a stream, which holds the runner's last words.
+// watchedStream keeps the error that ended a stream, which holds what the runner printed as it exited.
 type watchedStream struct {
 	io.ReadWriteCloser
 	failed chan struct{}
@@ -72,8 +73,8 @@ type watchedStream struct {
 	closed atomic.Bool
 
 	// Set before failed is closed:
-	dropped   bool // this end gave up first
-	stillborn bool // the runner ended without a word
+	dropped      bool // this end gave up first
+	neverStarted bool // the runner ended before it sent anything
 }
 
 // Write lets Read say why, when the runner has exited.
@@ -98,8 +99,9 @@ func (s *watchedStream) Read(p []byte) (int, error) {
 	s.spoke = s.spoke || n > 0
 	if err != nil {
 		s.once.Do(func() {
-			s.err, s.dropped = err, s.closed.Load()
-			s.stillborn = !s.spoke && !s.dropped
+			s.err = err
+			s.dropped = s.closed.Load()
+			s.neverStarted = !s.spoke && !s.dropped
 			close(s.failed)
 		})
 	}
@@ -110,7 +112,7 @@ func (s *watchedStream) Read(p []byte) (int, error) {
 func (c *Client) lost(err error) error {
 	select {
 	case <-c.stream.failed:
-		if c.stream.stillborn {
+		if c.stream.neverStarted {
 			message, hint, _ := strings.Cut(strings.TrimSpace(c.stream.err.Error()), "\nhint: ")
 			return gate.Reason{Code: gate.BadHost, Message: "the runner did not start: " + message, Hint: hint}
 		}
@@ -189,6 +191,7 @@ func outputTo(w io.Writer) func(wire.Reply) {
 // made at once; the runner holds them back until it is ready.
 func (c *Client) Prepare(ctx context.Context, p wire.Prepare, log io.Writer) (arch string, _ error) {
 	p.Protocol = wire.Protocol
+	p.Build = internal.RunnerBuild()
 	reply, err := c.do(ctx, wire.Request{Prepare: &p}, outputTo(log))
 	return reply.Arch, err
 }

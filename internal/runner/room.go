@@ -94,7 +94,8 @@ type Streams struct {
 // Exec runs a command. When ctx ends the command is killed, and its exit is
 // still returned.
 func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, error) {
-	e.Room, e.Model = r.id, s.Model != nil
+	e.Room = r.id
+	e.Model = s.Model != nil
 	if e.Model {
 		defer r.client.routeModel(r.id, s.Model)()
 	}

@@ -59,7 +59,7 @@ func (machine) Facts() receipt.HostFacts {
 }
 
 func (m machine) Connect(context.Context) (io.ReadWriteCloser, error) {
-	argv := []string{executable(), provider.RunnerCommand, provider.RunnerView}
+	argv := []string{executable(), provider.RunnerCommand, provider.RunnerLocal}
 	if m.sudo {
 		argv = append([]string{"sudo", "-n", "--"}, argv...)
 	}
@@ -75,9 +75,13 @@ func (m machine) Connect(context.Context) (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	defer theirOut.Close()
-	p.in, p.out = in, out
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = theirIn, theirOut, &p.stderr
-	p.cmd.Dir, p.cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH"), "USER=" + os.Getenv("USER"), "HOME=/"}
+	p.in = in
+	p.out = out
+	p.cmd.Stdin = theirIn
+	p.cmd.Stdout = theirOut
+	p.cmd.Stderr = &p.stderr
+	p.cmd.Dir = "/"
+	p.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "USER=" + os.Getenv("USER"), "HOME=/"}
 	// Ctrl-C is for the controller, which then tears down in order.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := p.cmd.Start(); err != nil {
@@ -126,12 +130,24 @@ func (p *process) awaitExit() bool {
 	}
 }
 
-// Close gives the runner a moment to exit, so that none outlives a tidy run.
+// Close ends the runner, so that none outlives a tidy run.
 func (p *process) Close() error {
 	p.closing.Do(func() {
 		p.in.Close()
 		p.out.Close()
-		p.awaitExit()
+		select {
+		case <-p.exited:
+			return
+		default:
+		}
+		// A stopped process would never see its input end. This signal, unlike any
+		// other, may also be sent to the processes that sudo made root's.
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGCONT)
+		if !p.awaitExit() {
+			// Only the outer process is killed. The one inside the view may still be cleaning up.
+			_ = p.cmd.Process.Kill()
+			p.awaitExit()
+		}
 	})
 	return nil
 }

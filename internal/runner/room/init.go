@@ -30,13 +30,13 @@ func Init() error {
 		return err
 	}
 	// First, so that nothing is changed in a namespace that is not the room's own.
-	if err := proveApart(spec); err != nil {
+	if err := proveIsolated(spec); err != nil {
 		return fmt.Errorf("the room is not isolated: %w", err)
 	}
-	if err := furnish(spec); err != nil {
+	if err := mountRoot(spec); err != nil {
 		return err
 	}
-	doors, err := openDoors()
+	sockets, err := openSockets()
 	if err != nil {
 		return err
 	}
@@ -44,10 +44,10 @@ func Init() error {
 	if err != nil {
 		return err
 	}
-	if err := sendFiles(control, doors...); err != nil {
+	if err := sendFiles(control, sockets...); err != nil {
 		return err
 	}
-	closeAll(doors)
+	closeAll(sockets)
 	for {
 		files, err := receiveFiles(control, 3)
 		if err != nil {
@@ -72,8 +72,8 @@ func namespaces() ([]string, error) {
 	return ids, nil
 }
 
-// proveApart looks at what the kernel did rather than at what it was asked for.
-func proveApart(spec Spec) error {
+// proveIsolated looks at what the kernel did rather than at what it was asked for.
+func proveIsolated(spec Spec) error {
 	if spec.UID == 0 || spec.GID == 0 {
 		return errors.New("its user is root")
 	}
@@ -98,8 +98,8 @@ func proveApart(spec Spec) error {
 	return nil
 }
 
-// furnish lays out the room's files: the host's, read-only, and its own.
-func furnish(spec Spec) error {
+// mountRoot lays out the room's files: the host's, read-only, and its own.
+func mountRoot(spec Spec) error {
 	unix.Umask(0o022)
 	b := mounts.Private()
 	binds := slices.Concat(spec.Writable, spec.ReadOnly)
@@ -119,6 +119,7 @@ func furnish(spec Spec) error {
 	b.Proc("/proc")
 	b.Dev("/dev")
 	b.Tmpfs("/run", "1777")
+	showOwnInterfaces(b)
 	b.Tmpfs(gate.RoomRoot, "755")
 	b.Tmpfs(IODir, "1777")
 	for i, bind := range binds {
@@ -142,16 +143,32 @@ func furnish(spec Spec) error {
 	return b.Err()
 }
 
-// openDoors brings the loopback up and opens the sockets that the runner serves:
+// showOwnInterfaces makes /sys list the room's network interfaces. The rest of
+// /sys stays the host's, with its control groups and with what a container hides.
+func showOwnInterfaces(b *mounts.Builder) {
+	const fresh = gate.RoomRoot // The caller covers it next.
+	const flags = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	// A user namespace may not mount sysfs where a part of it is hidden. The host's list then stays.
+	if b.Err() != nil || unix.Mount("sysfs", fresh, "sysfs", flags, "") != nil {
+		return
+	}
+	for _, dir := range []string{"/class/net", "/devices/virtual/net"} {
+		if _, err := os.Stat("/sys" + dir); err == nil {
+			b.Attach(b.Clone(fresh+dir), "/sys"+dir)
+		}
+	}
+}
+
+// openSockets brings the loopback up and opens the sockets that the runner serves:
 // the proxy, the model and DNS.
-func openDoors() ([]*os.File, error) {
-	var doors []*os.File
+func openSockets() ([]*os.File, error) {
+	var sockets []*os.File
 	for i, kind := range []int{unix.SOCK_STREAM, unix.SOCK_STREAM, unix.SOCK_DGRAM} {
 		fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
 			return nil, err
 		}
-		doors = append(doors, os.NewFile(uintptr(fd), "door"))
+		sockets = append(sockets, os.NewFile(uintptr(fd), "socket"))
 		if i == 0 {
 			if err := loopbackUp(fd); err != nil {
 				return nil, fmt.Errorf("bring the loopback up: %w", err)
@@ -168,7 +185,7 @@ func openDoors() ([]*os.File, error) {
 			return nil, fmt.Errorf("listen on the loopback: %w", err)
 		}
 	}
-	return doors, nil
+	return sockets, nil
 }
 
 func loopbackUp(socket int) error {

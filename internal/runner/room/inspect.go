@@ -33,16 +33,16 @@ func processes(proc string) []int {
 	return pids
 }
 
-// Census is who was in a room at one moment.
-type Census struct {
+// Snapshot is what ran in a room at one moment.
+type Snapshot struct {
 	pids      []int
 	listeners map[string]int // a socket's inode to its port
 }
 
-// Census lists the room's processes and their listening sockets. For UDP those
+// Snapshot lists the room's processes and their listening sockets. For UDP those
 // are the unconnected ones on a port that was chosen, and not handed to a client.
-func (r *Room) Census() (Census, error) {
-	c := Census{pids: processes(r.proc("root/proc")), listeners: map[string]int{}}
+func (r *Room) Snapshot() (Snapshot, error) {
+	c := Snapshot{pids: processes(r.proc("root/proc")), listeners: map[string]int{}}
 	if len(c.pids) == 0 {
 		return c, nil // the socket tables are slow to read
 	}
@@ -70,11 +70,11 @@ func (r *Room) Census() (Census, error) {
 }
 
 // ListenersSince returns the ports of the listeners that are new since before.
-func (r *Room) ListenersSince(ctx context.Context, before Census) ([]int, error) {
+func (r *Room) ListenersSince(ctx context.Context, before Snapshot) ([]int, error) {
 	ctx, cancel := context.WithTimeout(ctx, serverGrace)
 	defer cancel()
 	for {
-		now, err := r.Census()
+		now, err := r.Snapshot()
 		var ports []int
 		for inode, port := range now.listeners {
 			if _, old := before.listeners[inode]; !old {

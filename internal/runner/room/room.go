@@ -82,7 +82,7 @@ func Open(spec Spec) (*Room, error) {
 		control.Close()
 		return nil, fmt.Errorf("make a room's namespaces: %w", err)
 	}
-	if err := r.receiveDoors(); err != nil {
+	if err := r.receiveSockets(); err != nil {
 		r.Close()
 		if complaint.Len() > 0 {
 			err = errors.New(strings.TrimSpace(complaint.String()))
@@ -92,7 +92,7 @@ func Open(spec Spec) (*Room, error) {
 	return r, nil
 }
 
-func (r *Room) receiveDoors() error {
+func (r *Room) receiveSockets() error {
 	files, err := receiveFiles(r.control, 3)
 	if err != nil {
 		return err
@@ -128,9 +128,9 @@ func (r *Room) End() {
 // Close ends the room and lets go of its namespaces.
 func (r *Room) Close() {
 	r.End()
-	for _, door := range []net.Listener{r.Proxy, r.Model} {
-		if door != nil {
-			door.Close()
+	for _, listener := range []net.Listener{r.Proxy, r.Model} {
+		if listener != nil {
+			listener.Close()
 		}
 	}
 	if r.DNS != nil {

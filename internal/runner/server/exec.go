@@ -53,7 +53,7 @@ func (r *openRoom) runInPhase(ctx context.Context, s *step) error {
 		return err
 	}
 	if len(s.Hosts) > 0 {
-		s.env = append(s.env, egress.Env(r.Proxy.Addr().(*net.TCPAddr), lookup(s.env, "JAVA_TOOL_OPTIONS"))...)
+		s.env = append(s.env, egress.Env(r.Proxy.Addr().(*net.TCPAddr), room.Hostname, s.Hosts, lookup(s.env, "JAVA_TOOL_OPTIONS"))...)
 	}
 	for _, f := range s.Files {
 		if err := r.offer(s, f, false); err != nil {
@@ -136,7 +136,7 @@ func (r *openRoom) runAgent(ctx context.Context, s *step) error {
 	if err := r.mark(ctx); err != nil {
 		return err
 	}
-	before, err := r.Census()
+	before, err := r.Snapshot()
 	if err != nil {
 		return err
 	}

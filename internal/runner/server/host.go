@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"gatekeeper/internal"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/room"
 	"gatekeeper/internal/runner/shortage"
@@ -48,8 +49,8 @@ func (s *server) prepare(ctx context.Context, c call, p *wire.Prepare) (wire.Rep
 }
 
 func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (*host, error) {
-	if p.Protocol != wire.Protocol {
-		return nil, gate.Reasonf(gate.BadHost, "the runner is of another version of gatekeeper").
+	if p.Build != internal.RunnerBuild() {
+		return nil, gate.Reasonf(gate.BadHost, "the runner is of another build of gatekeeper").
 			WithHint("install gatekeeper-linux-%s from the same release as gatekeeper", runtime.GOARCH)
 	}
 	if len(p.Packages) > 0 && s.stage == sysview.Rootless {
@@ -96,6 +97,11 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 	for _, command := range p.Commands {
 		if err := runAsRoot(ctx, log, h.bash, "-e", "-o", "pipefail", "-c", command); err != nil {
 			return nil, fmt.Errorf("prepare command %q: %w", command, err)
+		}
+	}
+	if s.stage != "" {
+		for _, data := range sysview.PackageData() {
+			h.tools = append(h.tools, room.Bind{From: sysview.Written(data), To: data})
 		}
 	}
 	return h, errors.Join(os.MkdirAll(gate.RoomRoot, 0o755), os.Mkdir(h.stored(""), 0o700))
@@ -146,7 +152,8 @@ func (h *host) enterView(stage sysview.Stage, p *wire.Prepare, log io.Writer) er
 	for i, path := range spec.Show {
 		h.tools = append(h.tools, room.Bind{From: sysview.Shown(i), To: path})
 	}
-	h.dir, h.cover = sysview.Scratch, append([]string{"/var"}, slices.DeleteFunc(p.Hide, isSystem)...)
+	h.dir = sysview.Scratch
+	h.cover = append([]string{"/var"}, slices.DeleteFunc(p.Hide, isSystem)...)
 	return sysview.Build(spec)
 }
 

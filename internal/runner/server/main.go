@@ -51,10 +51,11 @@ func Main(args []string) (exit int, handled bool) {
 }
 
 func start(args []string) error {
-	if len(args) > 0 && args[0] != provider.RunnerView || len(args) > 2 {
+	if len(args) > 0 && args[0] != provider.RunnerView && args[0] != provider.RunnerLocal || len(args) > 2 {
 		return fmt.Errorf("unknown arguments %q", args)
 	}
-	view := []string{provider.RunnerCommand, provider.RunnerView}
+	local := len(args) > 0 && args[0] == provider.RunnerLocal
+	view := append([]string{provider.RunnerCommand}, args[:min(1, len(args))]...)
 	var stage sysview.Stage
 	if len(args) == 2 {
 		stage = sysview.Stage(args[1])
@@ -87,7 +88,7 @@ func start(args []string) error {
 	case os.Geteuid() != 0:
 		return errors.New("the runner must be root on a disposable host")
 	}
-	return serve(ctx, stdio{}, stage)
+	return serve(ctx, stdio{}, stage, local)
 }
 
 // stdio is the runner's end of the byte stream. The process exits soon after it

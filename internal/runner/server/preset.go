@@ -119,11 +119,11 @@ func (in installer) download(ctx context.Context, dir string) (err error) {
 // that holds nothing of the gate's and reaches only the registry.
 func (in installer) run(ctx context.Context, dir, script string, registry *url.URL, output io.Writer) error {
 	host := in.server.host
-	ctx, user, leave, err := in.server.moveIn(ctx, in.User)
+	ctx, user, release, err := in.server.holdUser(ctx, in.User)
 	if err != nil {
 		return err
 	}
-	defer leave()
+	defer release()
 	spec, err := (&openRoom{host: host, user: user, top: wire.PresetDir}).layOut(dir)
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func (in installer) run(ctx context.Context, dir, script string, registry *url.U
 		if err := proxy.SetPhase(gate.PhaseSetup, []string{registry.Host}); err != nil {
 			return err
 		}
-		env = append(env, egress.Env(r.Proxy.Addr().(*net.TCPAddr), "")...)
+		env = append(env, egress.Env(r.Proxy.Addr().(*net.TCPAddr), room.Hostname, nil, "")...)
 		env = append(env, "NO_PROXY=", "no_proxy=", "npm_config_registry="+registry.String(), "npm_config_fetch_retry_mintimeout=1000", "npm_config_fetch_retry_maxtimeout=5000")
 		// Node trusts only its own list of authorities, unless it is told the system's.
 		for _, bundle := range []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"} {

@@ -53,18 +53,18 @@ type openRoom struct {
 
 // open keeps a room for as long as the call lasts.
 func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
-	ctx, user, leave, err := s.moveIn(ctx, o.User)
+	ctx, user, release, err := s.holdUser(ctx, o.User)
 	if err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp(s.host.dir, "room")
 	if err != nil {
-		leave()
+		release()
 		return err
 	}
 	// By then no process or mount of the room is left. Finish reports what stays.
 	defer s.removing.Go(func() { _ = os.RemoveAll(dir) })
-	defer leave()
+	defer release()
 
 	r := &openRoom{id: o.ID, host: s.host, user: user, top: path.Join(gate.RoomRoot, string(o.Room), "src"), start: o.Dir}
 	r.name = o.Room

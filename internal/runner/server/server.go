@@ -34,7 +34,7 @@ type server struct {
 	removing sync.WaitGroup // closed rooms, and what dead runners left
 
 	mu    sync.Mutex
-	users map[string]*tenant
+	users map[string]*roomUser
 	rooms map[string]*openRoom
 
 	// Every call holds working for reading; the clean-up takes it for good.
@@ -45,18 +45,19 @@ type server struct {
 
 // serve answers calls until the stream ends, falls silent, or the runner's time
 // is up. Then it removes all that it made.
-func serve(ctx context.Context, stream io.ReadWriteCloser, stage sysview.Stage) error {
-	session, err := yamux.Server(stream, wire.Config())
+func serve(ctx context.Context, stream io.ReadWriteCloser, stage sysview.Stage, local bool) error {
+	session, err := wire.RunnerSession(stream, local)
 	if err != nil {
 		return err
 	}
 	s := &server{
 		session: session, stage: stage, prepared: make(chan struct{}),
-		users: map[string]*tenant{}, rooms: map[string]*openRoom{},
+		users: map[string]*roomUser{}, rooms: map[string]*openRoom{},
 	}
 	ctx, s.quit = context.WithCancel(ctx)
 	work, stopWork := context.WithCancel(ctx)
-	s.stopWork, s.cleanUp = stopWork, sync.OnceValue(s.removeAll)
+	s.stopWork = stopWork
+	s.cleanUp = sync.OnceValue(s.removeAll)
 	go func() {
 		defer s.quit()
 		for {

@@ -11,12 +11,12 @@ import (
 	"gatekeeper/internal/runner/account"
 )
 
-// tenant is a gate's user, and its rooms.
-type tenant struct {
+// roomUser is a gate's user, and its rooms.
+type roomUser struct {
 	*account.User
-	leaving context.Context // ends its rooms
-	evict   context.CancelFunc
-	rooms   sync.WaitGroup
+	deleting context.Context // ends its rooms
+	endRooms context.CancelFunc
+	rooms    sync.WaitGroup
 }
 
 func (s *server) addUser(name string) error {
@@ -24,43 +24,43 @@ func (s *server) addUser(name string) error {
 	if err != nil {
 		return err
 	}
-	t := &tenant{User: user}
-	t.leaving, t.evict = context.WithCancel(context.Background())
+	u := &roomUser{User: user}
+	u.deleting, u.endRooms = context.WithCancel(context.Background())
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.users[name] = t
+	s.users[name] = u
 	return nil
 }
 
-// moveIn counts a room as the user's until leave is called. The context that it
+// holdUser counts a room as the user's until release is called. The context that it
 // returns ends when the user is to be deleted.
-func (s *server) moveIn(ctx context.Context, name string) (_ context.Context, _ *account.User, leave func(), _ error) {
+func (s *server) holdUser(ctx context.Context, name string) (_ context.Context, _ *account.User, release func(), _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t, ok := s.users[name]
+	u, ok := s.users[name]
 	if !ok {
 		return nil, nil, nil, fmt.Errorf("there is no user %s", name)
 	}
-	t.rooms.Add(1)
+	u.rooms.Add(1)
 	ctx, cancel := context.WithCancel(ctx)
-	release := context.AfterFunc(t.leaving, cancel)
-	return ctx, t.User, func() {
-		release()
+	stop := context.AfterFunc(u.deleting, cancel)
+	return ctx, u.User, func() {
+		stop()
 		cancel()
-		t.rooms.Done()
+		u.rooms.Done()
 	}, nil
 }
 
 // deleteUser ends the user's rooms first: userdel refuses while a process lives.
 func (s *server) deleteUser(name string) []receipt.Action {
 	s.mu.Lock()
-	t, ok := s.users[name]
+	u, ok := s.users[name]
 	delete(s.users, name)
 	s.mu.Unlock()
 	if !ok {
 		return nil
 	}
-	t.evict()
-	t.rooms.Wait()
-	return []receipt.Action{t.Delete()}
+	u.endRooms()
+	u.rooms.Wait()
+	return []receipt.Action{u.Delete()}
 }

@@ -8,10 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/mounts"
 )
 
@@ -29,6 +31,23 @@ const (
 
 // Shown is where the view shows the i-th of [Spec].Show.
 func Shown(i int) string { return private + "/shown/" + strconv.Itoa(i) }
+
+// Written is where the view keeps what has been written to one of the system's folders.
+func Written(dir string) string { return private + "/upper" + dir }
+
+// PackageData lists the folders in /var in which packages have put data since the
+// view was made. [Written] holds that data without what the machine had there.
+func PackageData() (dirs []string) {
+	for _, parent := range []string{"/var/lib", "/var/cache"} {
+		entries, _ := os.ReadDir(Written(parent)) // It is missing if nothing was written.
+		for _, entry := range entries {
+			if entry.IsDir() && !slices.Contains([]string{"apt", "dpkg", "debconf"}, entry.Name()) {
+				dirs = append(dirs, filepath.Join(parent, entry.Name()))
+			}
+		}
+	}
+	return dirs
+}
 
 // Spec describes a view.
 type Spec struct {
@@ -99,12 +118,18 @@ func Build(spec Spec) error {
 		b.Dir(stage+"/var/tmp", os.ModeSticky|0o777)
 	}
 
+	mounted := b.Err() == nil
 	b.Do("enter the view", func() error {
 		if err := errors.Join(os.Chdir(stage), unix.PivotRoot(".", ".")); err != nil {
 			return err
 		}
 		return errors.Join(unix.Unmount(".", unix.MNT_DETACH), os.Chdir("/"))
 	})
+	if mounted && errors.Is(b.Err(), unix.EPERM) {
+		// It takes the same capability as the mounts did, so a filter must have refused it.
+		return gate.Reasonf(gate.BadHost, "pivot_root is refused here, although mounts are allowed: %v", b.Err()).
+			WithHint("a container's default seccomp profile does that: run it with seccomp unconfined, %s", Elsewhere)
+	}
 	if err := b.Err(); errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.ENOSYS) {
 		return Refused(spec.Stage, err)
 	}
@@ -129,7 +154,7 @@ func show(b *mounts.Builder, path string, writable bool) {
 }
 
 func overlay(b *mounts.Builder, dir string) {
-	upper, work := stage+private+"/upper"+dir, stage+private+"/work"+dir
+	upper, work := stage+Written(dir), stage+private+"/work"+dir
 	b.Dir(upper, 0o755)
 	b.Dir(work, 0o700)
 	// dpkg renames folders, which needs redirect_dir; a user namespace refuses it.

@@ -61,7 +61,7 @@ func argv(args []string, stage Stage) []string {
 	return append(append([]string{"gatekeeper"}, args...), string(stage))
 }
 
-// Refused explains why the kernel would not make or furnish a namespace.
+// Refused explains why the kernel would not make a namespace or mount in it.
 func Refused(stage Stage, err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSYS):

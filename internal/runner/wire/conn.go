@@ -5,22 +5,7 @@ import (
 	"encoding/gob"
 	"io"
 	"sync"
-	"time"
-
-	"github.com/hashicorp/yamux"
 )
-
-// Config returns the settings of both ends. A peer that falls silent is given
-// up within 10 s + 2 × 20 s.
-func Config() *yamux.Config {
-	c := yamux.DefaultConfig()
-	c.KeepAliveInterval = 10 * time.Second
-	c.ConnectionWriteTimeout = 20 * time.Second
-	c.MaxStreamWindowSize = 1 << 20
-	c.StreamCloseTimeout = 0 // a cancelled call may take long to clean up
-	c.LogOutput = io.Discard
-	return c
-}
 
 // Codec reads and writes messages on one stream. Raw bytes may follow a message.
 type Codec[In, Out any] struct {

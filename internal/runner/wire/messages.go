@@ -13,9 +13,8 @@ import (
 	"gatekeeper/internal/receipt"
 )
 
-// Protocol changes whenever a controller and a runner of different builds could
-// misread each other.
-const Protocol = 1
+// Protocol keeps out the runners of protocol 1, which do not compare [Prepare.Build].
+const Protocol = 2
 
 // Request is one call. Exactly one field is set.
 type Request struct {
@@ -36,6 +35,7 @@ type Request struct {
 // Prepare readies the host. Every other call but Evict waits for it.
 type Prepare struct {
 	Protocol int
+	Build    string // the controller's; a runner of any other refuses
 	ID       string // names the scratch folder
 	TempDir  string // holds the scratch folder; empty for the default
 	Lifetime time.Duration
