@@ -30,7 +30,7 @@ func TestReportsAreThoseThatTheCommandWrote(t *testing.T) {
 		{"", "**/*.xml", "mkdir -p $(printf 'd/%.0s' {1..1100})", "", "limit of 1000 nested"},
 		{"mv ../.git ../git", "**/*.xml", "mv ../git ../.git; cat pom.xml", "", ""},
 	} {
-		r.sh("git clean -fdq ..; git checkout -q .; " + c.before)
+		r.sh("rm -rf d; git clean -fdq ..; git checkout -q .; " + c.before)
 		exit, _ := r.run(wire.Exec{Report: c.report, Script: c.script})
 		if listOutputs(exit) != c.want || !strings.Contains(exit.OutputProblem, c.problem) || (c.problem == "") != (exit.OutputProblem == "") {
 			t.Errorf("%+v: got %.100q and the problem %q", c, listOutputs(exit), exit.OutputProblem)
