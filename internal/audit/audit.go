@@ -3,14 +3,11 @@
 package audit
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/widen"
 )
 
 // Report is the audit of a gate file. Its JSON form is documented: fields may
@@ -30,7 +27,7 @@ type Section struct {
 	Name     string    `json:"name"`
 	Settings []Setting `json:"settings"`
 
-	blocks []block
+	blocks []hclconfig.Block
 }
 
 // Setting is one attribute, with its defaults filled in.
@@ -43,120 +40,61 @@ type Setting struct {
 
 	block  string
 	origin hclconfig.Origin
-	rule   rule
-}
-
-// block is a block that a gate may or may not have.
-type block struct {
-	kind, name string // name is such as "agent" or "check.unit"
+	rule   widen.Rule
 }
 
 // New audits a file that was loaded with [hclconfig.Options.Inspect].
 func New(file *hclconfig.File) *Report {
-	r := &Report{Format: 1, File: file.Path, Gates: []Section{}, Hosts: []Section{}, Variables: []Section{}, Reads: []string{}}
-	w := walker{file: file}
-	for _, g := range file.Gates {
-		r.Gates = append(r.Gates, w.gate(g))
-	}
-	for _, h := range file.Hosts {
-		s := Section{Name: h.Ref()}
-		addSettings(w, &s, hclconfig.HostPlace(h), "host."+h.Provider, hostFields(), h)
-		r.Hosts = append(r.Hosts, s)
-	}
-	for _, v := range file.Variables() {
-		s := Section{Name: v.Name}
-		addSettings(w, &s, hclconfig.Place{Owner: "variable"}, "variable", variableFields(), v)
-		r.Variables = append(r.Variables, s)
+	relative := relativeTo(filepath.Dir(file.Path))
+	r := &Report{
+		Format:    1,
+		File:      file.Path,
+		Gates:     sections(file.Inspection.Gates, relative),
+		Hosts:     sections(file.Inspection.Hosts, relative),
+		Variables: sections(file.Inspection.Variables, relative),
+		Reads:     []string{},
 	}
 	for _, path := range file.Reads {
-		r.Reads = append(r.Reads, w.relative(path))
+		r.Reads = append(r.Reads, relative(path))
 	}
 	return r
 }
 
-type walker struct{ file *hclconfig.File }
-
-func (w walker) gate(g *gate.Gate) Section {
-	s := Section{Name: g.Name}
-	at := func(name string) hclconfig.Place {
-		place := hclconfig.GatePlace(g.Name)
-		place.Block = name
-		return place
+func sections(inspected []hclconfig.Section, relative func(string) string) []Section {
+	out := []Section{}
+	for _, from := range inspected {
+		section := Section{Name: from.Name, blocks: from.Blocks}
+		for _, s := range from.Settings {
+			setting := Setting{Name: s.Name, Values: append([]string{}, s.Values...), block: s.Block, origin: s.Origin, rule: s.Widens}
+			if len(s.Origin.Variables) > 0 {
+				setting.Open = true
+				setting.Variables = s.Origin.Variables
+				setting.Formula = s.Origin.Formula
+			}
+			if s.IsPath && len(s.Values) > 0 {
+				setting.Values[0] = relative(s.Values[0])
+			}
+			section.Settings = append(section.Settings, setting)
+		}
+		out = append(out, section)
 	}
-	optional := func(kind string, label ...string) hclconfig.Place {
-		name := strings.Join(append([]string{kind}, label...), ".")
-		s.blocks = append(s.blocks, block{kind, name})
-		return at(name)
-	}
-	addSettings(w, &s, at(""), "gate", gateFields(), g)
-	addSettings(w, &s, at("source"), "gate.source", sourceFields(), g.Source)
-	addSettings(w, &s, at("env"), "gate.env", envFields(), g.Env)
-	addSettings(w, &s, at("limits"), "gate.limits", limitFields(), g.Limits)
-	addSettings(w, &s, at("network"), "gate.network", networkFields(), g.Network)
-	for _, c := range g.Setups {
-		addSettings(w, &s, optional("setup", c.Name), "gate.setup", checkFields(), gate.Check{Command: c})
-	}
-	if g.Model != nil {
-		addSettings(w, &s, optional("model"), "gate.model", modelFields(), g.Model)
-	}
-	if g.Agent != nil {
-		addSettings(w, &s, optional("agent"), "gate.agent", agentFields(), g.Agent)
-	}
-	if g.Patch != nil {
-		addSettings(w, &s, optional("patch"), "gate.patch", patchFields(), g.Patch)
-	}
-	for _, c := range g.Checks {
-		addSettings(w, &s, optional("check", c.Name), "gate.check", checkFields(), c)
-	}
-	addSettings(w, &s, at("policy"), "gate.policy", policyFields(), g.Policy)
-	if g.Fingerprint != nil {
-		addSettings(w, &s, optional("fingerprint"), "gate.fingerprint", fingerprintFields(), g.Fingerprint)
-	}
-	for _, a := range g.Asserts {
-		addSettings(w, &s, optional("assert", a.Name), "gate.assert", assertFields(), a)
-	}
-	return s
+	return out
 }
 
-// addSettings adds those of the fields that the language has under a path.
-func addSettings[T any](w walker, s *Section, place hclconfig.Place, path string, fields []field[T], from T) {
-	for _, f := range fields {
-		if !attributes()[path+"."+f.name] {
-			continue
-		}
-		origin := w.file.Origin(place, f.name)
-		setting := Setting{Name: strings.TrimPrefix(place.Block+"."+f.name, "."), Values: []string{}, block: place.Block, origin: origin, rule: f.rule}
-		if f.values != nil {
-			setting.Values = append(setting.Values, f.values(from)...)
-		} else if origin.Formula != "" {
-			setting.Values = []string{origin.Formula}
-		}
-		if f.name == "timeout" && origin.Formula == "" { // it is the gate's command_timeout
-			setting.origin = w.file.Origin(hclconfig.Place{Owner: place.Owner, Block: "limits"}, "command_timeout")
-		}
-		if setting.Variables = setting.origin.Variables; len(setting.Variables) > 0 {
-			setting.Open, setting.Formula = true, setting.origin.Formula
-		}
-		if f.isPath && len(setting.Values) > 0 {
-			setting.Values[0] = w.relative(setting.Values[0])
-		}
-		s.Settings = append(s.Settings, setting)
-	}
-}
-
-// relative writes a path as the gate file would, so that an audit reads the
-// same in every checkout.
-func (w walker) relative(path string) string {
-	dir := filepath.Dir(w.file.Path)
+// relativeTo returns a function that writes a path as a gate file in dir would,
+// so that an audit reads the same in every checkout.
+func relativeTo(dir string) func(string) string {
 	root, ok := hclconfig.RepositoryRoot(dir)
 	if !ok {
 		root = dir
 	}
-	if inside, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(inside) {
-		return path
+	return func(path string) string {
+		if inside, err := filepath.Rel(root, path); err != nil || !filepath.IsLocal(inside) {
+			return path
+		}
+		rel, _ := filepath.Rel(dir, path) // cannot fail: both are absolute
+		return rel
 	}
-	rel, _ := filepath.Rel(dir, path) // cannot fail: both are absolute
-	return rel
 }
 
 func (s Section) setting(name string) Setting {
@@ -164,13 +102,4 @@ func (s Section) setting(name string) Setting {
 		return s.Settings[i]
 	}
 	return Setting{}
-}
-
-// digest stands for a file's text, whichever line ends its checkout has.
-func digest(content []byte) []string {
-	if content == nil {
-		return nil
-	}
-	text := strings.ReplaceAll(string(content), "\r\n", "\n")
-	return []string{fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))}
 }

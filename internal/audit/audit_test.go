@@ -69,9 +69,9 @@ func TestEveryAttributeHasAWideningRule(t *testing.T) {
 			judged[path] = true
 		}
 	}
-	for _, path := range hclconfig.Attributes() {
-		if !judged[path] {
-			t.Errorf("%s has no widening rule: give it a field in fields.go and a line in testdata/whole.hcl", path)
+	for _, entry := range hclconfig.Reference() {
+		if path := entry.Block + "." + entry.Name; !judged[path] {
+			t.Errorf("the widening rule of %s is not tested: give it a line in testdata/whole.hcl", path)
 		}
 	}
 }

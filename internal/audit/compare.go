@@ -3,6 +3,8 @@ package audit
 import (
 	"slices"
 	"strings"
+
+	"gatekeeper/internal/hclconfig"
 )
 
 // Comparison is what changed since a git ref.
@@ -61,13 +63,16 @@ func without[T comparable](items, unwanted []T) []T {
 
 func compareSections(kind string, before, after []Section, added, removed Effect) []Change {
 	var changes []Change
-	find := func(in []Section, name string) int {
-		return slices.IndexFunc(in, func(s Section) bool { return s.Name == name })
+	unmatched := map[string]Section{}
+	for _, s := range before {
+		unmatched[s.Name] = s
 	}
 	for _, s := range after {
 		found := []Change{{Effect: added, Why: "new", After: s.lines(func(Setting) bool { return true })}}
-		if i := find(before, s.Name); i >= 0 {
-			found = append(compareBlocks(before[i], s), compareSettings(before[i], s)...)
+		if old, ok := unmatched[s.Name]; ok {
+			delete(unmatched, s.Name)
+			old, converted := convertChecks(old, s)
+			found = slices.Concat(converted, compareBlocks(old, s), compareSettings(old, s))
 		}
 		for _, c := range found {
 			c.Kind, c.Name = kind, s.Name
@@ -75,7 +80,7 @@ func compareSections(kind string, before, after []Section, added, removed Effect
 		}
 	}
 	for _, s := range before {
-		if find(after, s.Name) < 0 {
+		if _, ok := unmatched[s.Name]; ok {
 			changes = append(changes, Change{Effect: removed, Kind: kind, Name: s.Name, Why: "removed"})
 		}
 	}
@@ -95,14 +100,14 @@ func (s Section) lines(wanted func(Setting) bool) []string {
 
 func compareBlocks(before, after Section) []Change {
 	var changes []Change
-	inside := func(b block) func(Setting) bool { return func(s Setting) bool { return s.block == b.name } }
+	inside := func(b hclconfig.Block) func(Setting) bool { return func(s Setting) bool { return s.block == b.Name } }
 	for _, b := range without(after.blocks, before.blocks) {
 		effect, why := judgeNewBlock(b, before, after)
-		changes = append(changes, Change{Effect: effect, Setting: b.name, Why: why, After: after.lines(inside(b))})
+		changes = append(changes, Change{Effect: effect, Setting: b.Name, Why: why, After: after.lines(inside(b))})
 	}
 	for _, b := range without(before.blocks, after.blocks) {
-		c := Change{Effect: Widened, Setting: b.name, Why: "removed", Before: before.lines(inside(b))}
-		if b.kind == "model" {
+		c := Change{Effect: Widened, Setting: b.Name, Why: "removed", Before: before.lines(inside(b))}
+		if b.Kind == "model" {
 			c.Effect = Narrowed
 		}
 		changes = append(changes, c)
@@ -118,39 +123,41 @@ func compareBlocks(before, after Section) []Change {
 	return changes
 }
 
-// named returns the blocks of a kind, in order.
+// named returns the blocks of a kind, in order. A tests block counts as a check.
 func (s Section) named(kind string) []string {
 	var names []string
 	for _, b := range s.blocks {
-		if b.kind == kind {
-			names = append(names, b.name)
+		if b.Kind == kind || b.Kind == "tests" && kind == "check" {
+			names = append(names, b.Name)
 		}
 	}
 	return names
 }
 
-func judgeNewBlock(b block, before, after Section) (Effect, string) {
-	switch b.kind {
+func judgeNewBlock(b hclconfig.Block, before, after Section) (Effect, string) {
+	switch b.Kind {
 	case "assert", "fingerprint":
 		return Narrowed, "new"
-	case "check":
+	case "check", "tests":
 	default:
 		return Widened, "new"
 	}
 	checks := after.named("check")
-	later := checks[slices.Index(checks, b.name)+1:]
+	later := checks[slices.Index(checks, b.Name)+1:]
 	alwaysRuns := func(check string) bool {
 		return before.setting(check+".frozen").isEmpty() && before.setting(check+".when_changed").isEmpty()
 	}
 	switch {
-	case !after.setting(b.name + ".secrets").isEmpty():
+	case !after.setting(b.Name + ".secrets").isEmpty():
 		return Widened, "new, with secrets"
-	case len(after.named("agent")) > 0 && slices.Contains(after.setting(b.name+".red_before").Values, "true"):
+	case b.Kind == "check" && len(after.named("agent")) > 0 && slices.Contains(after.setting(b.Name+".red_before").Values, "true"):
 		return Widened, "new, and runs in the agent's room before the agent, as a setup does"
 	case slices.ContainsFunc(after.Settings, func(s Setting) bool {
-		return s.block == b.name && s.Open && s.Name != b.name+".timeout"
+		return s.block == b.Name && s.Open && s.Name != b.Name+".timeout"
 	}):
 		return Widened, "new, and open"
+	case !after.setting(b.Name+".hidden").isEmpty() || !after.setting(b.Name+".hidden_patch").isEmpty():
+		return Widened, "new, and hides files, which the other checks may need"
 	case len(without(later, before.named("check"))) < len(later):
 		return Widened, "new, and runs before an existing check, whose result it could change"
 	case !slices.ContainsFunc(before.named("check"), alwaysRuns):
@@ -177,10 +184,10 @@ func compareSettings(before, after Section) []Change {
 			}
 		case !within(is, was):
 			c.Effect = Narrowed
-			if is.rule.schedules && !after.setting(is.block+".secrets").isEmpty() {
+			if is.rule.Schedules && !after.setting(is.block+".secrets").isEmpty() {
 				c.Effect, c.Why = Widened, "its secrets now go where, or when, they did not"
 			}
-		case is.rule.harmless && !slices.Equal(c.Before, c.After):
+		case is.rule.Harmless && !slices.Equal(c.Before, c.After):
 			c.Effect = Changed
 		default:
 			continue
@@ -195,16 +202,16 @@ func compareSettings(before, after Section) []Change {
 func within(before, after Setting) bool {
 	r, was, is := after.rule, before.origin, after.origin
 	switch {
-	case r.harmless:
+	case r.Harmless:
 		return true
 	case after.Open && !before.Open:
 		return false
 	case after.Open && was.Formula != is.Formula:
-		if !r.itemwise || len(without(is.Parts, was.Parts)) > 0 || !r.within(was.Fixed, is.Fixed) {
+		if !r.Itemwise || len(without(is.Parts, was.Parts)) > 0 || !r.Within(was.Fixed, is.Fixed) {
 			return false
 		}
-	case !after.Open && before.Open && was.Unknown && !r.itemwise:
+	case !after.Open && before.Open && was.Unknown && !r.Itemwise:
 		return false
 	}
-	return r.within(before.Values, after.Values)
+	return r.Within(before.Values, after.Values)
 }

@@ -108,7 +108,8 @@ func (s Setting) unremarkable() bool {
 		return false
 	}
 	isCheck := func(name, value string) bool { return s.Name == s.block+"."+name && s.Values[0] == value }
-	return len(s.Values) == 0 || isCheck("repeat", "1") || isCheck("red_before", "false")
+	return len(s.Values) == 0 || isCheck("repeat", "1") || isCheck("red_before", "false") ||
+		isCheck("ignore_old_failures", "false") || isCheck("commit_patch", "false")
 }
 
 // described returns the values, and for an open setting where they come from.
@@ -117,7 +118,7 @@ func (s Setting) described() []string {
 		return s.Values
 	}
 	values := s.Values
-	if s.origin.Unknown && !s.rule.itemwise {
+	if s.origin.Unknown && !s.rule.Itemwise {
 		values = nil // only a default that stands in for it
 	}
 	return append(slices.Clone(values), "(open: "+s.Formula+")")

@@ -17,24 +17,6 @@ import (
 	"gatekeeper/internal/gate"
 )
 
-func (d gateDecoder) asserts() {
-	defs := d.unique(d.blocks("assert"))
-	if len(defs) == 0 {
-		return
-	}
-	checks := d.gate.Checks
-	shapes, _ := factValues(&gate.Facts{}, checks, nil)
-	for name, value := range shapes {
-		shapes[name] = cty.UnknownVal(value.Type())
-	}
-	for _, def := range defs {
-		b := d.with(shapes).enter(def, d.schema.child("assert"))
-		a := assertion{checks: checks, condition: b.deferred("condition", cty.Bool), message: b.deferred("error_message", cty.String)}
-		a.written = restoreSpelling(d.report.source(b.at("condition")))
-		d.gate.Asserts = append(d.gate.Asserts, gate.Assert{Name: def.Labels[0], Condition: a.written, Eval: a.eval})
-	}
-}
-
 // deferred is an expression that waits for the facts of a run.
 type deferred struct {
 	expr   hcl.Expression
@@ -52,7 +34,6 @@ func (b *block) deferred(name string, want cty.Type) *deferred {
 	if !ok {
 		return nil
 	}
-	b.remember(name, a.Expr, false)
 	// Files are read now, also where the facts decide whether they are needed.
 	visit(a.Expr, func(node hclsyntax.Node) {
 		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok && readsFiles(call.Name) {

@@ -15,6 +15,8 @@ import (
 type block struct {
 	scope
 	schema  schema
+	name    string // such as "network" or "check.unit"; empty at the top of the file
+	parent  *block
 	header  hcl.Range
 	content *hcl.BodyContent
 	values  map[string]cty.Value
@@ -41,15 +43,15 @@ func (s scope) block(body hcl.Body, sch schema) *block {
 // misplaced is the hint for a name that resembles none of its block's.
 func misplaced(name string, sch schema) string {
 	var homes, own []string
-	for _, path := range Attributes() {
-		if home, ok := strings.CutSuffix(path, "."+name); ok {
-			homes = append(homes, strings.TrimPrefix(home, "gate."))
+	for _, entry := range Reference() {
+		if entry.Name == name {
+			homes = append(homes, strings.TrimPrefix(entry.Block, "gate."))
 		}
 	}
 	if len(homes) > 0 {
 		return "the attribute " + name + " belongs in: " + strings.Join(homes, ", ")
 	}
-	for _, a := range sch.body().Attributes {
+	for _, a := range sch.attributes {
 		own = append(own, a.Name)
 	}
 	for _, b := range sch.blocks {
@@ -59,19 +61,31 @@ func misplaced(name string, sch schema) string {
 }
 
 // enter starts on a block within the present one.
-func (s scope) enter(def *hcl.Block, sch schema) *block {
-	s.place.Block = strings.Join(append([]string{def.Type}, def.Labels...), ".")
-	return s.open(def, sch)
+func (b *block) enter(def *hcl.Block) *block {
+	inner := b.open(def, b.schema.child(def.Type))
+	inner.name = b.nameOf(append([]string{def.Type}, def.Labels...)...)
+	inner.parent = b
+	return inner
+}
+
+// nameOf returns the name of a block within the present one.
+func (b *block) nameOf(parts ...string) string {
+	return strings.TrimPrefix(b.name+"."+strings.Join(parts, "."), ".")
+}
+
+// emptyBlock stands for a block that is not written.
+func (s scope) emptyBlock(sch schema, name string) *block {
+	return &block{scope: s, schema: sch, name: name, content: &hcl.BodyContent{}}
 }
 
 // open starts on a block, and checks that it has what it must.
 func (s scope) open(def *hcl.Block, sch schema) *block {
 	b := s.block(def.Body, sch)
 	b.header = def.DefRange
-	for _, name := range sch.required() {
+	for _, a := range sch.attributes {
 		// A condition is evaluated later, in a scope of its own.
-		if _, written := b.content.Attributes[name]; !written || name != "condition" && !b.has(name) {
-			b.missing("%s needs %s", def.Type, name)
+		if _, written := b.content.Attributes[a.Name]; a.Required && (!written || a.Name != "condition" && !b.has(a.Name)) {
+			b.missing("%s needs %s", def.Type, a.Name)
 		}
 	}
 	return b
@@ -94,12 +108,15 @@ func (b *block) blocks(types ...string) hcl.Blocks {
 func (b *block) child(name string) (*block, bool) {
 	defs := b.blocks(name)
 	if len(defs) == 0 {
-		return &block{scope: b.scope, header: b.header, content: &hcl.BodyContent{}}, false
+		absent := b.emptyBlock(b.schema.child(name), b.nameOf(name))
+		absent.header = b.header
+		absent.parent = b
+		return absent, false
 	}
 	for _, extra := range defs[1:] {
 		b.report.errorf(extra.DefRange, "the gate already has its %s block, on line %d", name, defs[0].DefRange.Start.Line).hint("merge the two")
 	}
-	return b.enter(defs[0], b.schema.child(name)), true
+	return b.enter(defs[0]), true
 }
 
 // at returns where an attribute's value is written, or else the block's header.
@@ -129,7 +146,6 @@ func (b *block) value(name string) cty.Value {
 	}
 	if _, ok := b.values[name]; !ok {
 		b.values[name] = b.eval(a.Expr)
-		b.remember(name, a.Expr, b.values[name].IsWhollyKnown())
 		if !b.values[name].IsWhollyKnown() && !b.opts.Inspect && !b.report.failed() && !b.isTemplate() {
 			b.errorf(name, "%s has no value", name)
 		}

@@ -15,11 +15,63 @@ import (
 	"gatekeeper/internal/text"
 )
 
-// Diagnostics are the mistakes and warnings of a gate file, in its order. Each
-// is ready to print: its place, its message, the source and a hint.
-type Diagnostics []string
+// Diagnostic is a mistake in a gate file, or a warning about it.
+type Diagnostic struct {
+	Severity Severity `json:"severity"`
+	Summary  string   `json:"summary"`
+	Detail   string   `json:"detail"`         // a hint; it may be empty
+	Range    Range    `json:"range,omitzero"` // zero if it is about no place in a file
+	Excerpt  Excerpt  `json:"-"`
+}
 
-func (d Diagnostics) Error() string { return strings.Join(d, "\n\n") }
+// Severity says whether a diagnostic keeps the file from loading.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Range is a part of a file.
+type Range struct {
+	Filename string   `json:"filename"`
+	Start    Position `json:"start"`
+	End      Position `json:"end"`
+}
+
+// Position is a place in a file. Lines and columns start at 1.
+type Position struct {
+	Line   int `json:"line"`
+	Column int `json:"column"`
+	Byte   int `json:"byte"`
+}
+
+// Excerpt is the line on which a range starts, cut around the range.
+type Excerpt struct{ Before, Marked, After string }
+
+// Headline is the place, the severity and the summary, safe for a terminal.
+func (d Diagnostic) Headline() string {
+	head := fmt.Sprintf("%s: %s", d.Severity, d.Summary)
+	if at := d.Range; at.Filename != "" {
+		head = fmt.Sprintf("%s:%d:%d: %s", at.Filename, at.Start.Line, at.Start.Column, head)
+	}
+	return text.Line(head)
+}
+
+// Diagnostics are the mistakes and warnings of a gate file, in its order.
+type Diagnostics []Diagnostic
+
+func (all Diagnostics) Error() string {
+	var lines []string
+	for _, d := range all {
+		lines = append(lines, d.Headline())
+		if d.Detail != "" {
+			lines = append(lines, "hint: "+text.Line(d.Detail))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
 
 // maxDiagnostics keeps a file that is not a gate file at all from filling the
 // terminal.
@@ -70,7 +122,7 @@ func lowerFirst(s string) string {
 // source returns the text of a range.
 func (r *reporter) source(at hcl.Range) string { return string(at.SliceBytes(r.sources[at.Filename])) }
 
-// diagnostics renders what was found. A mistake that every gate of a for_each
+// diagnostics returns what was found. A mistake that every gate of a for_each
 // repeats is shown once.
 func (r *reporter) diagnostics() Diagnostics {
 	slices.SortStableFunc(r.found, func(a, b *diagnostic) int {
@@ -79,48 +131,39 @@ func (r *reporter) diagnostics() Diagnostics {
 	var out Diagnostics
 	for _, d := range r.found {
 		if len(out) == maxDiagnostics {
-			return append(out, "there is more; mend these first")
+			return append(out, Diagnostic{Severity: Warning, Summary: "there is more; fix these first"})
 		}
-		if rendered := r.render(d); !slices.Contains(out, rendered) {
-			out = append(out, rendered)
+		if public := r.export(d); !slices.Contains(out, public) {
+			out = append(out, public)
 		}
 	}
 	return out
 }
 
-func (r *reporter) render(d *diagnostic) string {
-	head := "warning: "
+func (r *reporter) export(d *diagnostic) Diagnostic {
+	at := *d.Subject
+	out := Diagnostic{
+		Severity: Warning,
+		Summary:  restoreSpelling(d.Summary),
+		Detail:   restoreSpelling(strings.Join(strings.Fields(d.Detail), " ")),
+		Range:    Range{at.Filename, Position(at.Start), Position(at.End)},
+		Excerpt:  excerpt(r.sources[at.Filename], at),
+	}
 	if d.Severity == hcl.DiagError {
-		head = "error: "
+		out.Severity = Error
 	}
-	lines := []string{head + text.Line(d.Summary)}
-	if at := *d.Subject; at.Filename != "" {
-		lines[0] = fmt.Sprintf("%s:%d:%d: %s", text.Line(at.Filename), at.Start.Line, at.Start.Column, lines[0])
-		lines = append(lines, excerpt(r.sources[at.Filename], at)...)
-	}
-	if d.Detail != "" {
-		lines = append(lines, "hint: "+text.Line(strings.Join(strings.Fields(d.Detail), " ")))
-	}
-	return strings.Join(lines, "\n")
+	return out
 }
 
-// excerpt shows the line on which a range starts, with the range marked.
-func excerpt(src []byte, at hcl.Range) []string {
+func excerpt(src []byte, at hcl.Range) Excerpt {
 	const reach = 100 // bytes shown on either side of the start
 	start := min(at.Start.Byte, len(src))
-	from := max(bytes.LastIndexByte(src[:start], '\n')+1, start-reach)
+	from := max(0, start-reach)
+	from += bytes.LastIndexByte(src[from:start], '\n') + 1
 	rest, _, _ := bytes.Cut(src[start:min(len(src), start+reach)], []byte("\n"))
-	show := func(b []byte) string { return strings.ReplaceAll(text.Line(string(b)), "\t", "  ") }
-	before, marked := show(src[from:start]), show(rest[:max(0, min(len(rest), at.End.Byte-start))])
-	if before+show(rest) == "" {
-		return nil
-	}
-	number := fmt.Sprintf("%4d", at.Start.Line)
-	return []string{
-		number + " | " + before + show(rest),
-		strings.Repeat(" ", len(number)) + " | " + strings.Repeat(" ", utf8.RuneCountInString(before)) +
-			strings.Repeat("^", max(1, utf8.RuneCountInString(marked))),
-	}
+	end := max(0, min(len(rest), at.End.Byte-start))
+	show := func(b []byte) string { return restoreSpelling(string(b)) }
+	return Excerpt{show(src[from:start]), show(rest[:end]), show(rest[end:])}
 }
 
 // choose is the hint for a name that is not among the known ones.

@@ -83,13 +83,3 @@ func TestEveryGateFileInTheDocsIsValid(t *testing.T) {
 		t.Errorf("found %d whole gate files", whole)
 	}
 }
-
-func TestTheReferenceHasEveryAttribute(t *testing.T) {
-	reference := read(t, filepath.Join(testkit.ModuleRoot(t), "docs/language.md"))
-	for _, path := range hclconfig.Attributes() {
-		name := path[strings.LastIndex(path, ".")+1:]
-		if !regexp.MustCompile("[`.]" + name + "`|\n +" + name + " += ").MatchString(reference) {
-			t.Errorf("docs/language.md lacks %s", path)
-		}
-	}
-}

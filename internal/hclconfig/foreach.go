@@ -14,8 +14,7 @@ import (
 // expand returns the gates of a gate block: one, or one for each key.
 func (l *loader) expand(def *hcl.Block) []*gate.Gate {
 	name := def.Labels[0]
-	b := l.newScope().open(def, gateSchema())
-	b.place = GatePlace(name)
+	b := l.newScope().open(def, gateSchema)
 	attr, written := b.content.Attributes["for_each"]
 	if !written {
 		return []*gate.Gate{decodeGate(b, name)}
@@ -23,9 +22,9 @@ func (l *loader) expand(def *hcl.Block) []*gate.Gate {
 	instance := func(name string, key, value cty.Value) *gate.Gate {
 		each := cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})
 		inner := *b
-		inner.scope, inner.values = b.with(map[string]cty.Value{"each": each}), map[string]cty.Value{}
-		inner.place, inner.forEach = GatePlace(name), attr.Expr
-		inner.remember("for_each", attr.Expr, key.IsKnown())
+		inner.scope = b.with(map[string]cty.Value{"each": each})
+		inner.values = map[string]cty.Value{"for_each": key} // audit asks only whether it is known
+		inner.forEach = attr.Expr
 		return decodeGate(&inner, name)
 	}
 	entries, known := forEach(b, maxGates-l.gates)

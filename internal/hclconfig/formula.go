@@ -23,11 +23,12 @@ type explainer struct {
 	// withValues makes a formula hold the values of the variables that have
 	// one, for when they might not show in the result.
 	withValues bool
-	locals     map[string]formula
+	shared     map[hcl.Range]formula // of locals and of for_each
+	references map[hcl.Range]formula
 }
 
 func newExplainer(withValues bool) *explainer {
-	return &explainer{withValues: withValues, locals: map[string]formula{}}
+	return &explainer{withValues: withValues, shared: map[hcl.Range]formula{}, references: map[hcl.Range]formula{}}
 }
 
 func (e *explainer) formula(s scope, expr hcl.Expression) formula {
@@ -43,13 +44,14 @@ func (e *explainer) formula(s scope, expr hcl.Expression) formula {
 	var words hclsyntax.Tokens
 	end := 0
 	for _, t := range tokens {
-		if t.Range.Start.Byte < end {
+		if t.Range.Start.Byte < end || !s.budget.spend(valueCost, at) {
 			continue
 		}
 		if ref, ok := refs[t.Range.Start.Byte]; ok {
 			inner := e.reference(s, ref)
 			out.variables = append(out.variables, inner.variables...)
 			t.Bytes, end = []byte(inner.text), ref.SourceRange().End.Byte
+			s.budget.spend(float64(len(t.Bytes)), at)
 		}
 		words = append(words, t)
 	}
@@ -85,7 +87,11 @@ func joinTokens(tokens hclsyntax.Tokens) string {
 }
 
 func (e *explainer) reference(s scope, ref hcl.Traversal) formula {
-	out := formula{text: s.report.source(ref.SourceRange())}
+	out, known := e.references[ref.SourceRange()]
+	if known {
+		return out
+	}
+	out.text = s.report.source(ref.SourceRange())
 	rest := ""
 	if len(ref) > 2 {
 		rest = s.report.source(ref[2:].SourceRange())
@@ -94,38 +100,40 @@ func (e *explainer) reference(s scope, ref hcl.Traversal) formula {
 	case "var":
 		out.variables = []string{name}
 		if value := s.variables[name].value; e.withValues && value.IsKnown() {
-			out.text += " /* " + literal(value) + " */"
+			out.text += " /* " + s.literal(value) + " */"
 		}
 		return out
 	case "local":
-		inner := e.local(s, name)
+		inner := e.sharedFormula(s, s.locals[name].expr)
 		out = formula{inner.text + rest, inner.variables}
 	case "each":
-		inner := e.formula(s.newScope(), s.forEach)
-		out = formula{out.text + " /* of " + short(inner.text) + " */", inner.variables}
+		inner := e.sharedFormula(s, s.forEach)
+		out = formula{out.text + " /* of " + inner.text + " */", inner.variables}
 	default:
 		return out
 	}
 	if len(out.variables) == 0 {
 		ctx, _ := s.context(&hclsyntax.ScopeTraversalExpr{Traversal: ref})
-		if value, diags := ref.TraverseAbs(ctx); !diags.HasErrors() && value.IsWhollyKnown() {
-			out.text = literal(value)
+		if value, diags := ref.TraverseAbs(ctx); !diags.HasErrors() && s.budget.spentAt == nil && value.IsWhollyKnown() {
+			out.text = short(s.literal(value))
 		}
+	}
+	if ref.RootName() == "local" { // it is the same in every gate of a for_each
+		e.references[ref.SourceRange()] = out
 	}
 	return out
 }
 
-func (e *explainer) local(s scope, name string) formula {
-	f, ok := e.locals[name]
+func (e *explainer) sharedFormula(s scope, expr hcl.Expression) formula {
+	f, ok := e.shared[expr.Range()]
 	if !ok {
-		expr := s.locals[name].expr
 		f = e.formula(s.newScope(), expr)
 		f.text = short(f.text)
 		switch hcl.UnwrapExpression(expr).(type) {
 		case *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr, *hclsyntax.ConditionalExpr, *hclsyntax.SplatExpr:
 			f.text = "(" + f.text + ")"
 		}
-		e.locals[name] = f
+		e.shared[expr.Range()] = f
 	}
 	return f
 }
@@ -197,7 +205,7 @@ func stringsOf(v cty.Value) []string {
 	switch {
 	case !v.IsKnown() || v.IsNull():
 	case v.Type() == cty.String:
-		out = append(out, v.AsString())
+		out = append(out, restoreSpelling(v.AsString()))
 	case v.CanIterateElements():
 		for _, item := range v.AsValueSlice() {
 			out = append(out, stringsOf(item)...)
@@ -207,8 +215,8 @@ func stringsOf(v cty.Value) []string {
 }
 
 // literal writes a value as HCL, on one line.
-func literal(v cty.Value) string {
-	if !v.IsWhollyKnown() {
+func (s scope) literal(v cty.Value) string {
+	if !s.budget.spend(s.budget.size(v), hcl.Range{}) || !v.IsWhollyKnown() {
 		return ""
 	}
 	tokens, _ := hclsyntax.LexExpression(hclwrite.TokensForValue(v).Bytes(), "", hcl.InitialPos)

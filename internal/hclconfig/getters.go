@@ -90,13 +90,6 @@ func (b *block) list(name string, valid validator) []string {
 	return items
 }
 
-func (b *block) listOr(name string, valid validator, fallback []string) []string {
-	if b.has(name) {
-		return b.list(name, valid)
-	}
-	return fallback
-}
-
 // globs is list for patterns. It refuses a list that only takes back, and so selects nothing.
 func (b *block) globs(name string) []string {
 	globs := b.list(name, glob.Validate)
@@ -109,13 +102,6 @@ func (b *block) globs(name string) []string {
 	return globs
 }
 
-func (b *block) globsOr(name string, fallback []string) []string {
-	if b.has(name) {
-		return b.globs(name)
-	}
-	return fallback
-}
-
 // refuseEmpty is for an attribute where an empty list could be read two ways.
 func (b *block) refuseEmpty(name string) {
 	if v, ok := b.known(name); ok && v.CanIterateElements() && v.LengthInt() == 0 {
@@ -123,18 +109,13 @@ func (b *block) refuseEmpty(name string) {
 	}
 }
 
-// someOf is list for one that may not be empty.
-func (b *block) someOf(name string, valid validator) []string {
-	b.refuseEmpty(name)
-	return b.list(name, valid)
-}
-
 // fallbacks reads a string or a list of them.
 func (b *block) fallbacks(name string, valid validator) []string {
 	if v, ok := b.known(name); ok && v.Type() == cty.String {
 		return []string{b.str(name, valid)}
 	}
-	return b.someOf(name, valid)
+	b.refuseEmpty(name)
+	return b.list(name, valid)
 }
 
 func (b *block) stringMap(name string, validKey, validValue validator) map[string]string {

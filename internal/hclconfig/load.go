@@ -30,7 +30,7 @@ type Options struct {
 	VarFiles []string
 	Environ  []string // where GATEKEEPER_VAR_* are looked up; nil reads none
 	// Inspect reads a file that is not going to run. A variable may then lack
-	// a value; what depends on it is left empty, and [File.Origin] says so.
+	// a value; what depends on it is left empty, and its [Origin] says so.
 	Inspect bool
 	// Revision, if set, holds the gate file and what it reads in place of the
 	// disk. Values for variables that it does not declare are ignored.
@@ -46,23 +46,24 @@ type File struct {
 	Warnings Diagnostics
 	Empty    []string // gate blocks whose for_each makes no gate
 
-	loader *loader
+	Inspection Inspection // only with [Options.Inspect]
 }
 
 // loader holds the state of one [Load].
 type loader struct {
-	opts      Options
-	report    reporter
-	files     *files
-	budget    *budget
-	gates     int // how many there are so far
-	functions map[string]function.Function
-	variables map[string]*variable
-	varValues cty.Value
-	locals    map[string]*local
-	hosts     []*gate.Host
-	empty     []string
-	written   map[attribute]written
+	opts       Options
+	report     reporter
+	files      *files
+	budget     *budget
+	gates      int // how many there are so far
+	functions  map[string]function.Function
+	variables  map[string]*variable
+	varValues  cty.Value
+	locals     map[string]*local
+	hosts      []*gate.Host
+	empty      []string
+	owners     map[*gate.Gate]*owner
+	hostOwners []*owner
 }
 
 // Locate returns the gate file that a command's PATH names.
@@ -84,7 +85,7 @@ func Locate(path string) (string, error) {
 // back together, as [Diagnostics]. With a Revision, path is the file's own,
 // and absolute.
 func Load(path string, opts Options) (*File, error) {
-	l := &loader{opts: opts, budget: &budget{left: maxWork}, written: map[attribute]written{}}
+	l := &loader{opts: opts, budget: &budget{left: maxWork}, owners: map[*gate.Gate]*owner{}}
 	name, raw, err := l.open(path)
 	if err != nil {
 		return nil, err
@@ -133,7 +134,7 @@ func (l *loader) err() error {
 
 func (l *loader) load(name string, raw []byte) (*File, error) {
 	l.functions = l.files.functions(l.budget)
-	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name)), loader: l}
+	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name))}
 	if body := l.parse(name, raw); body != nil {
 		l.decode(body, file)
 	}
@@ -149,6 +150,13 @@ func (l *loader) load(name string, raw []byte) (*File, error) {
 		g.Config = config
 	}
 	file.Warnings, file.Empty = l.report.diagnostics(), l.empty
+	if l.opts.Inspect {
+		// This evaluates parts of expressions on their own. Their mistakes do not count, but their cost does.
+		file.Inspection = l.inspect(file)
+		if l.budget.spentAt != nil {
+			return nil, l.err()
+		}
+	}
 	return file, nil
 }
 
@@ -180,7 +188,7 @@ func (l *loader) open(path string) (name string, raw []byte, err error) {
 }
 
 func (l *loader) decode(body hcl.Body, file *File) {
-	top := l.newScope().block(body, fileSchema())
+	top := l.newScope().block(body, fileSchema)
 	l.declareVariables(top.blocks("variable"))
 	l.declareLocals(top.blocks("locals"))
 	l.validateVariables()

@@ -224,7 +224,7 @@ gate "p" {
 	equal(t, "patch", *p.Patch, gate.Patch{File: in("x.diff")})
 	equal(t, "repo", p.Source.Repo, "git@git.example:a/b.git")
 	equal(t, "red_with implies red_before", p.Checks[0].RedBefore, true)
-	if len(file.Warnings) != 1 || !strings.Contains(file.Warnings[0], "cannot read missing") {
+	if len(file.Warnings) != 1 || !strings.Contains(file.Warnings[0].Summary, "cannot read missing") {
 		t.Errorf("warnings: %v", file.Warnings)
 	}
 }
@@ -387,6 +387,10 @@ func TestFormat(t *testing.T) {
 }
 
 func TestAttributesAreUnique(t *testing.T) {
-	all := slices.Sorted(slices.Values(hclconfig.Attributes()))
+	var all []string
+	for _, entry := range hclconfig.Reference() {
+		all = append(all, entry.Block+"."+entry.Name)
+	}
+	slices.Sort(all)
 	equal(t, "attributes", slices.Compact(slices.Clone(all)), all)
 }

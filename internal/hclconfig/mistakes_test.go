@@ -12,6 +12,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/testkit"
+	"gatekeeper/internal/view"
 )
 
 // TestMistakes also holds each mistake to a single message.
@@ -136,7 +137,10 @@ func TestEveryMistakeIsShownInOnePass(t *testing.T) {
 	t.Chdir(t.TempDir())
 	testkit.Write(t, ".", "gate.hcl", "gate \"g\" {\n\tlimits { wall_clock = 20 } # \x1b[2J\n  check \"é\" { run = var.x }\n}\n")
 	_, err := hclconfig.Load(".", hclconfig.Options{})
-	wantError(t, err, `gate.hcl:2:24: error: wall_clock needs a unit, such as "20m" or "90s"
+	found, _ := errors.AsType[hclconfig.Diagnostics](err)
+	var shown strings.Builder
+	view.Diagnostics(&shown, found)
+	wantError(t, errors.New(shown.String()), `gate.hcl:2:24: error: wall_clock needs a unit, such as "20m" or "90s"
    2 |   limits { wall_clock = 20 } # \x1b[2J
      |                         ^^
 

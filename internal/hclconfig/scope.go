@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"gatekeeper/internal/gate"
 )
 
 // scope is what an expression may refer to.
@@ -16,8 +18,8 @@ type scope struct {
 	names map[string]cty.Value // besides var and local
 	// forEach is the expression that each comes from, where there is one.
 	forEach hcl.Expression
-	// place is the block being read.
-	place Place
+	gate    *gate.Gate // the gate being read, as far as it has been
+	owner   *owner
 }
 
 func (l *loader) newScope() scope { return scope{loader: l} }

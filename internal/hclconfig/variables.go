@@ -64,7 +64,7 @@ func (l *loader) declareVariables(defs hcl.Blocks) {
 }
 
 func (l *loader) declareVariable(def *hcl.Block) *variable {
-	b := l.newScope().open(def, variableSchema())
+	b := l.newScope().open(def, variableSchema)
 	v := &variable{name: def.Labels[0], block: b, typ: cty.DynamicPseudoType}
 	if a, ok := b.content.Attributes["type"]; ok {
 		if typ, defaults, diags := typeexpr.TypeConstraintWithDefaults(a.Expr); l.report.add(diags) {
@@ -77,13 +77,13 @@ func (l *loader) declareVariable(def *hcl.Block) *variable {
 	}
 	if a, ok := b.content.Attributes["default"]; ok {
 		v.assign(l.constant(a.Expr), gate.FromDefault, "the default", a.Expr.Range())
-		v.fallback = literal(v.value)
+		v.fallback = b.literal(v.value)
 	}
 	if v.textType = v.typ; v.typ == cty.DynamicPseudoType && !v.value.IsNull() {
 		v.textType = v.value.Type()
 	}
 	for _, def := range b.blocks("validation") {
-		v.validations = append(v.validations, b.enter(def, b.schema.child("validation")))
+		v.validations = append(v.validations, b.enter(def))
 	}
 	return v
 }

@@ -32,6 +32,9 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if plan.SHA != "" {
 		row("commit", fmt.Sprintf("%s (%s): %s, starting in %s", plan.SHA, g.Source.SHA, count(len(plan.Files), "file"), plan.Dir))
 	}
+	if g.Source.CommitPatch && !g.Cold() {
+		row("HEAD", "in the proof room, a commit that holds the patch")
+	}
 	if plan.Patch != nil {
 		row("patch", fmt.Sprintf("%s: %d paths, +%d -%d", cmp.Or(g.Patch.File, g.Patch.Ref), len(plan.Patch.Paths), plan.Patch.LinesAdded, plan.Patch.LinesDeleted))
 	}
@@ -43,7 +46,7 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if price := plan.Host.Price; price != nil {
 		words := fmt.Sprintf("at most %.4f %s (%.4f an hour, before tax)", price.AtMost, price.Currency, price.Hourly)
 		if len(g.Host.Types) > 1 {
-			words += fmt.Sprintf("; the first is for the dearest of %s, the second for %s", strings.Join(g.Host.Types, ", "), plan.Host.Type)
+			words += fmt.Sprintf("; the first is for the most expensive of %s, the second for %s", strings.Join(g.Host.Types, ", "), plan.Host.Type)
 		}
 		row("price", words)
 		row("ssh from", cmp.Or(strings.Join(g.Host.SSHFrom, ", "), "anywhere, by key only"))
@@ -76,6 +79,14 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 			row(list.label, orNone(list.items))
 		}
 	}
+	for _, c := range g.Checks {
+		if c.Tests != nil {
+			row("tests", c.Name+": "+c.Tests.Framework)
+			for _, line := range plannedTests(c.Tests) {
+				row("", line)
+			}
+		}
+	}
 	label := "steps"
 	for _, step := range plannedSteps(g) {
 		row(label, step)
@@ -102,6 +113,25 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 }
 
 func orNone(items []string) string { return cmp.Or(strings.Join(items, ", "), "none") }
+
+// plannedTests describes a tests block. It never holds the text of hidden_patch.
+func plannedTests(t *gate.Tests) (lines []string) {
+	for _, list := range []struct {
+		label string
+		items []string
+	}{{"pinned", t.Paths}, {"may change", t.MayChange}, {"hidden", t.Hidden}, {"must pass", t.MustPass}, {"must fail", t.MustFail}} {
+		if len(list.items) > 0 {
+			lines = append(lines, list.label+": "+orNone(list.items))
+		}
+	}
+	if t.HiddenPatch != "" {
+		lines = append(lines, "hidden patch: "+count(len(t.HiddenPatch), "byte"))
+	}
+	if t.IgnoreOldFailures {
+		lines = append(lines, "old failures are ignored")
+	}
+	return lines
+}
 
 func plannedSteps(g *gate.Gate) (steps []string) {
 	add := func(room gate.Room, kind gate.Kind, name, run string) {

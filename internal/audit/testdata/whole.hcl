@@ -78,8 +78,10 @@ gate "agent" {
     repo    = null      # "https://git.example/a"
     sha     = "a"       # "b"
     dir     = "a"       # "b"
-    exclude = ["*.key"] # ["a.key"]
+    exclude = ["*.key"] # ["*.key", "failing_test.go"]
     keep    = ["a.pem"] # ["*.pem"]
+
+    commit_patch = true # false
   }
   env {
     allow = ["A"]       # ["A", "B"]
@@ -178,6 +180,41 @@ gate "branch" {
   check "a" {
     run      = "a"   # "b"
     red_with = ["a"] # ["a", "b"]
+  }
+}
+
+gate "tests" {
+  host = host.docker.box # host.ssh.far
+  limits {
+    wall_clock = "1m" # "2m"
+  }
+  patch {
+    ref = "a" # "b"
+  }
+  tests "a" {
+    framework           = "go"       # "junit"
+    run                 = "a"        # "b"
+    timeout             = "30s"      # null
+    secrets             = []         # ["S"]
+    red_with            = ["a"]      # ["b"]
+    junit               = "*.xml"    # null
+    repeat              = 2          # 1
+    paths               = ["a", "b"] # ["a"]
+    may_change          = ["a/x"]    # ["a/*"]
+    hidden              = ["b"]      # ["b/x"]
+    hidden_patch        = "+++ a"    # "+++ b"
+    must_pass           = ["a", "b"] # ["a"]
+    must_fail           = ["c"]      # []
+    ignore_old_failures = false      # true
+  }
+  tests "b" {
+    framework  = "go"
+    red_before = true # false
+  }
+  tests "c" {
+    framework    = "go"
+    when_changed = ["a", "b"] # ["a"]
+    frozen       = null       # "slow"
   }
 }
 

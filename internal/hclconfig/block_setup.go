@@ -1,0 +1,32 @@
+package hclconfig
+
+import (
+	"slices"
+
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/widen"
+)
+
+// commandTable has what setup, check and tests blocks share.
+var commandTable = table[gate.Command]{
+	attr("timeout", durationType, func(c *gate.Command) *gate.Duration { return &c.Timeout }, widen.OnRise(),
+		"How long the command may run").inheriting("limits.command_timeout").
+		orDerived("`limits.command_timeout`", func(b *block, _ *gate.Command) gate.Duration { return b.gate.Limits.CommandTimeout }),
+	attr("secrets", secretsType, func(c *gate.Command) *[]string { return &c.Secrets }, widen.OnNewItem(),
+		"The [secrets](#secrets) that this command gets"),
+}
+
+var requiredRun = table[gate.Command]{
+	attr("run", scriptType, func(c *gate.Command) *string { return &c.Run }, widen.OnChange(),
+		"A script for `bash -e -o pipefail`").required(),
+}
+
+var setupTable = slices.Concat(requiredRun, commandTable)
+
+func decodeSetups(g *block) {
+	for _, def := range g.unique(g.blocks("setup")) {
+		setup := &gate.Command{Name: def.Labels[0]}
+		setupTable.decode(g.enter(def), setup)
+		g.gate.Setups = append(g.gate.Setups, *setup)
+	}
+}
