@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/hclconfig"
 )
 
@@ -80,18 +82,18 @@ type entry struct {
 }
 
 func openRevision(dir, ref string) (*revision, error) {
-	root, ok := hclconfig.RepositoryRoot(dir)
+	root, ok := git.Root(dir)
 	if !ok {
 		return nil, fmt.Errorf("--base needs a git repository, and %s is not in one", dir)
 	}
-	shallow, err := hclconfig.Git(root, "rev-parse", "--is-shallow-repository")
+	shallow, err := git.Configured(root).Run(context.Background(), "rev-parse", "--is-shallow-repository")
 	if err != nil {
 		return nil, err
 	}
-	commit, err := hclconfig.Git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	commit, err := git.Configured(root).Commit(context.Background(), ref)
 	if err != nil {
 		what := "repository"
-		if bytes.HasPrefix(shallow, []byte("true")) {
+		if shallow == "true" {
 			what = "shallow checkout"
 		}
 		return nil, gate.Reasonf(gate.BadConfig, "this %s has no commit %q", what, ref).WithHint("%s", fetchHint(ref, what != "repository"))
@@ -99,12 +101,12 @@ func openRevision(dir, ref string) (*revision, error) {
 	if err := refuseAmbiguous(root, ref); err != nil {
 		return nil, err
 	}
-	rev := &revision{root: root, commit: string(bytes.TrimSpace(commit)), entries: map[string]entry{}}
-	listing, err := hclconfig.Git(root, "ls-tree", "-r", "-z", "--long", rev.commit)
+	rev := &revision{root: root, commit: commit.ID, entries: map[string]entry{}}
+	listing, err := git.Configured(root).Run(context.Background(), "ls-tree", "-r", "-z", "--long", rev.commit)
 	if err != nil {
 		return nil, err
 	}
-	for line := range strings.SplitSeq(string(listing), "\x00") {
+	for _, line := range git.Records(listing) {
 		head, name, _ := strings.Cut(line, "\t")
 		if f := strings.Fields(head); len(f) == 4 && f[1] == "blob" { // mode, type, id, size
 			size, _ := strconv.Atoi(f[3])
@@ -118,8 +120,8 @@ func openRevision(dir, ref string) (*revision, error) {
 func refuseAmbiguous(root, ref string) error {
 	name := ref[:strings.IndexAny(ref+"^", "^~@")]
 	meanings := []string{"refs/tags/" + name, "refs/heads/" + name, "refs/remotes/" + name}
-	out, err := hclconfig.Git(root, append([]string{"for-each-ref", "--format=%(refname)"}, meanings...)...)
-	if meanings = without(meanings, without(meanings, strings.Fields(string(out)))); len(meanings) > 1 {
+	out, err := git.Configured(root).Run(context.Background(), append([]string{"for-each-ref", "--format=%(refname)"}, meanings...)...)
+	if meanings = without(meanings, without(meanings, strings.Fields(out))); len(meanings) > 1 {
 		return gate.Reasonf(gate.BadConfig, "%q may mean %s", name, strings.Join(meanings, " or ")).WithHint("give --base the whole name")
 	}
 	return err
@@ -163,8 +165,9 @@ func (r *revision) blob(e entry) ([]byte, error) {
 	if e.size > gate.MaxGateFile {
 		return nil, hclconfig.ErrTooLarge
 	}
-	content, err := hclconfig.Git(r.root, "cat-file", "blob", e.id)
-	return append([]byte{}, content...), err
+	content := bytes.NewBuffer([]byte{})
+	err := git.Configured(r.root).Stream(context.Background(), nil, content, "cat-file", "blob", e.id)
+	return content.Bytes(), err
 }
 
 // resolve follows the commit's own links. One that leaves it finds nothing.

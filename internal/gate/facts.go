@@ -124,6 +124,9 @@ type Change struct {
 	Mode Mode   `json:"mode"`
 	Size int64  `json:"size"`
 	Blob string `json:"blob,omitempty"` // git's id for the bytes as they are; empty when too large to hash
+	// BySetup marks what is no change of the agent's: the file as setup left it,
+	// before the agent changed it too. Blob is empty when its content was not kept.
+	BySetup bool `json:"by_setup,omitempty"`
 }
 
 // Checkout is one repository to lay out in a room: the root or a submodule.

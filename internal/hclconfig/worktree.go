@@ -1,18 +1,18 @@
 package hclconfig
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // Tree holds the files that a gate file may read. Its paths are absolute.
@@ -34,24 +34,14 @@ type workTree struct {
 }
 
 func newWorkTree(dir string) *workTree {
-	if root, ok := RepositoryRoot(dir); ok {
+	if root, ok := git.Root(dir); ok {
 		return &workTree{root: root, git: true, listed: map[string]bool{}}
 	}
 	return &workTree{root: dir}
 }
 
-// RepositoryRoot returns the top of the git work tree that holds a folder.
-func RepositoryRoot(dir string) (string, bool) {
-	for {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return dir, true
-		}
-		if dir == filepath.Dir(dir) {
-			return "", false
-		}
-		dir = filepath.Dir(dir)
-	}
-}
+// RepositoryRoot is [git.Root].
+func RepositoryRoot(dir string) (string, bool) { return git.Root(dir) }
 
 func (t *workTree) Root() string { return t.root }
 
@@ -84,12 +74,12 @@ func (t *workTree) resolve(path string) (string, error) {
 // notIgnored asks the repository that holds a path, and each one around that.
 func (t *workTree) notIgnored(path string) error {
 	for t.git && !t.listed[path] && path != t.root {
-		repo, _ := RepositoryRoot(filepath.Dir(path))
-		_, err := Git(repo, "check-ignore", "-q", "--", "."+strings.TrimPrefix(path, strings.TrimSuffix(repo, "/")))
+		repo, _ := git.Root(filepath.Dir(path))
+		_, err := git.ReadOnly(repo).Run(context.Background(), "check-ignore", "-q", "--", "."+strings.TrimPrefix(path, strings.TrimSuffix(repo, "/")))
 		if err == nil {
 			return errors.New("git ignores it, so it may be private")
 		}
-		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
+		if git.ExitCode(err) != 1 {
 			return err
 		}
 		path = repo
@@ -107,11 +97,11 @@ func (t *workTree) List(dir string) ([]string, error) {
 		if err := t.notIgnored(dir); err != nil {
 			return nil, err
 		}
-		out, err := Git(dir, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+		out, err := git.ReadOnly(dir).Run(context.Background(), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
 		if err != nil {
 			return nil, err
 		}
-		names = strings.Split(string(out), "\x00")
+		names = git.Records(out)
 	} else if err := fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		names = append(names, name)
 		return err
@@ -128,24 +118,6 @@ func (t *workTree) List(dir string) ([]string, error) {
 		}
 		return false
 	}), nil
-}
-
-// Git runs a git command that only reads, on the repository at dir whatever
-// the environment says, as it does inside a hook.
-func Git(dir string, args ...string) ([]byte, error) {
-	cmd := exec.Command("git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
-	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, name) || strings.HasSuffix(name, "_PATHSPECS")
-	})
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("git %s: %w: %s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return out, nil
 }
 
 func isGitDir(name string) bool { return strings.EqualFold(name, ".git") }

@@ -19,6 +19,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 //go:embed gate.hcl.tmpl
@@ -76,7 +77,7 @@ func New(ctx context.Context, dir, goos string) Draft {
 	if len(p.Hosts) > 0 && !p.docker {
 		p.allowCertificates()
 	}
-	if _, ok := p.ask(nil, "git", "rev-parse", "--verify", "HEAD"); !ok {
+	if _, err := git.ReadOnly(dir).Commit(ctx, "HEAD"); err != nil {
 		p.notes = append(p.notes, "only committed files are tested, and there is no commit yet: git init && git add -A && git commit")
 	}
 	return Draft{Text: p.render(), Project: what, Notes: p.notes}

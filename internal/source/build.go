@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // Fetch returns the contents of the wanted files back to back, Size bytes of
@@ -93,7 +94,7 @@ func (l *layout) editsOf(changes []gate.Change) (edits []entry, unportable []str
 			return nil, nil, rejected("%q has the mode %o, which a patch cannot carry", e.path, e.mode)
 		case e.id == "":
 			return nil, nil, tooLarge(fmt.Sprintf("%q", e.path))
-		case !isObjectID(e.id) || len(e.id) != len(l.root.commit) || e.size < 0:
+		case !git.IsObjectID(e.id) || len(e.id) != len(l.root.commit) || e.size < 0:
 			return nil, nil, rejected("the report of %q has no valid id and size", e.path)
 		}
 		edits = append(edits, e)
@@ -142,11 +143,11 @@ func (t *tree) wanted(edits []entry, conversion *conversion) ([]gate.Change, err
 }
 
 // receive stores the wanted contents as blobs, or hands them to the conversion.
-func (g git) receive(ctx context.Context, contents io.Reader, want []gate.Change, conversion *conversion) error {
+func (repo *repository) receive(ctx context.Context, contents io.Reader, want []gate.Change, conversion *conversion) error {
 	r, w := io.Pipe()
 	imported := make(chan error, 1)
 	go func() {
-		err := g.stream(ctx, r, nil, "fast-import", "--quiet", "--depth=0", "--big-file-threshold=1m")
+		err := repo.Stream(ctx, r, nil, "fast-import", "--quiet", "--depth=0", "--big-file-threshold=1m")
 		r.CloseWithError(err)
 		imported <- err
 	}()

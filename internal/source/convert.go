@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // conversion turns files as a checkout has them into what git stores, by the
@@ -40,7 +41,7 @@ func (t *tree) newConversion(ctx context.Context, edits []entry) (*conversion, e
 	for file := range attributes {
 		c.paths[file] = true
 	}
-	dir, err := os.MkdirTemp(t.repo.dir, "tree-")
+	dir, err := os.MkdirTemp(t.repo.Dir, "tree-")
 	if err != nil {
 		return nil, err
 	}
@@ -80,19 +81,19 @@ func (c *conversion) run(ctx context.Context, edits []entry) error {
 		return err
 	}
 	defer done()
-	g = g.inWorkTree(c.root.Name())
-	if _, err := g.pipe(ctx, nulTerminated(slices.Sorted(maps.Keys(c.paths))), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
-		if machineFault(err) {
+	g = g.InWorkTree(c.root.Name())
+	if _, err := g.Pipe(ctx, git.NulTerminated(slices.Sorted(maps.Keys(c.paths))), "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+		if git.MachineFault(err) {
 			return err
 		}
 		return rejected("the change does not fit the commit's .gitattributes: %v", err)
 	}
-	out, err := g.run(ctx, "ls-files", "--stage", "-z")
+	out, err := g.Run(ctx, "ls-files", "--stage", "-z")
 	if err != nil {
 		return err
 	}
 	stored := 0
-	for _, record := range records(out) {
+	for _, record := range git.Records(out) {
 		meta, name, _ := strings.Cut(record, "\t")
 		if i, ok := slices.BinarySearchFunc(edits, entry{path: name}, byPath); ok && c.paths[name] {
 			edits[i].id = strings.Fields(meta)[1]

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // Read returns one file for each path, as a checkout of the commit has it. A
@@ -79,7 +80,7 @@ func (r *fileReader) stored(ctx context.Context, t *tree, entries []entry) error
 	for _, e := range entries {
 		ids.WriteString(e.id + "\n")
 	}
-	out := t.repo.output(ctx, strings.NewReader(ids.String()), "cat-file", "--buffer", "--batch=%(objectsize)")
+	out := t.repo.Output(ctx, strings.NewReader(ids.String()), "cat-file", "--buffer", "--batch=%(objectsize)")
 	defer out.Close()
 	blobs := bufio.NewReaderSize(out, 64<<10)
 	for _, e := range entries {
@@ -117,16 +118,16 @@ func (r *fileReader) checkedOut(ctx context.Context, t *tree, entries []entry) e
 		return err
 	}
 	defer done()
-	dir, err := os.MkdirTemp(t.repo.dir, "tree-")
+	dir, err := os.MkdirTemp(t.repo.Dir, "tree-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	out, err := g.inWorkTree(dir).pipe(ctx, nulTerminated(names), "checkout-index", "--temp", "-z", "--stdin")
+	out, err := g.InWorkTree(dir).Pipe(ctx, git.NulTerminated(names), "checkout-index", "--temp", "-z", "--stdin")
 	if err != nil {
 		return err
 	}
-	for _, record := range records(out) {
+	for _, record := range git.Records(out) {
 		temporary, name, _ := strings.Cut(record, "\t")
 		if err := r.addFile(t.prefix+name, filepath.Join(dir, temporary)); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/glob"
 	"gatekeeper/internal/memo"
 )
@@ -55,7 +56,7 @@ type layout struct {
 	hidings memo.Map[string, *layout]
 }
 
-func (s *Store) readLayout(ctx context.Context, repo *repository, pinned commit, exclude []string) (_ *layout, err error) {
+func (s *Store) readLayout(ctx context.Context, repo *repository, pinned git.Commit, exclude []string) (_ *layout, err error) {
 	l := &layout{store: s, treeID: pinned.Tree, patterns: exclude, exclude: glob.New(exclude)}
 	l.full = l
 	if l.root, err = l.readTree(ctx, repo, pinned.ID, ""); err != nil {
@@ -88,12 +89,12 @@ func (l *layout) listFiles() {
 }
 
 func (l *layout) readTree(ctx context.Context, repo *repository, commit, prefix string) (*tree, error) {
-	out, err := repo.run(ctx, "ls-tree", "-r", "-l", "-z", commit)
+	out, err := repo.Run(ctx, "ls-tree", "-r", "-l", "-z", commit)
 	if err != nil {
 		return nil, lacksObjects(repo, commit, err.Error())
 	}
 	t := &tree{repo: repo, commit: commit, prefix: prefix, entries: make([]entry, 0, strings.Count(out, "\x00"))}
-	for _, record := range records(out) {
+	for _, record := range git.Records(out) {
 		meta, name, _ := strings.Cut(record, "\t")
 		f := strings.Fields(meta) // mode, type, id, size
 		e := entry{path: name, id: f[2], mode: parseMode(f[0]), excluded: l.exclude.Match(prefix + name)}
@@ -197,12 +198,12 @@ func (t *tree) attributes(ctx context.Context, paths []string, names ...string) 
 		return nil, err
 	}
 	defer done()
-	out, err := g.pipe(ctx, nulTerminated(paths), append([]string{"check-attr", "--cached", "--stdin", "-z"}, names...)...)
+	out, err := g.Pipe(ctx, git.NulTerminated(paths), append([]string{"check-attr", "--cached", "--stdin", "-z"}, names...)...)
 	if err != nil {
 		return nil, err
 	}
 	found := map[string][]string{}
-	for f := range slices.Chunk(records(out), 3) { // path, name, value
+	for f := range slices.Chunk(git.Records(out), 3) { // path, name, value
 		if f[2] != "unspecified" && f[2] != "unset" {
 			found[f[0]] = append(found[f[0]], f[1]+"="+f[2])
 		}
@@ -210,17 +211,17 @@ func (t *tree) attributes(ctx context.Context, paths []string, names ...string) 
 	return found, nil
 }
 
-// indexOf returns g with a new index of the given entries, which done removes.
+// indexOf returns a client with a new index of the given entries, which done removes.
 // In sorted order git only appends, so the time is linear.
-func (g git) indexOf(ctx context.Context, sorted []entry) (_ git, done func(), err error) {
-	if g, done, err = g.withIndex(); err != nil {
+func (r *repository) indexOf(ctx context.Context, sorted []entry) (g git.Client, done func(), err error) {
+	if g, done, err = r.WithIndex(); err != nil {
 		return g, nil, err
 	}
 	var list bytes.Buffer
 	for _, e := range sorted {
 		fmt.Fprintf(&list, "%o %s\t%s\x00", e.mode, e.id, e.path)
 	}
-	if _, err := g.pipe(ctx, &list, "update-index", "-z", "--index-info"); err != nil {
+	if _, err := g.Pipe(ctx, &list, "update-index", "-z", "--index-info"); err != nil {
 		done()
 		return g, nil, err
 	}
@@ -228,11 +229,11 @@ func (g git) indexOf(ctx context.Context, sorted []entry) (_ git, done func(), e
 }
 
 // writeTree stores a tree of the given entries and returns its id.
-func (g git) writeTree(ctx context.Context, sorted []entry) (string, error) {
-	g, done, err := g.indexOf(ctx, sorted)
+func (r *repository) writeTree(ctx context.Context, sorted []entry) (string, error) {
+	g, done, err := r.indexOf(ctx, sorted)
 	if err != nil {
 		return "", err
 	}
 	defer done()
-	return g.run(ctx, "write-tree", "--missing-ok")
+	return g.Run(ctx, "write-tree", "--missing-ok")
 }

@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/memo"
 )
 
 // origin is where a repository's refs and history are: a [clone] or a [remote].
 type origin interface {
 	// commit returns the commit that ref names, and makes it readable.
-	commit(ctx context.Context, ref string) (commit, error)
+	commit(ctx context.Context, ref string) (git.Commit, error)
 	mergeBase(ctx context.Context, a, b string) (string, error)
 	// address is what a submodule's relative URL starts from.
 	address(ctx context.Context) string
@@ -24,18 +25,18 @@ type origin interface {
 
 // repository is a private repository that can read the objects of an origin.
 type repository struct {
-	git
+	git.Client
 	origin  origin
 	name    string // for messages
 	local   *clone // nil for a URL
-	commits memo.Map[string, commit]
+	commits memo.Map[string, git.Commit]
 }
 
 // resolve is the origin's commit, but the same every time.
-func (r *repository) resolve(ctx context.Context, ref string) (commit, error) {
-	return r.commits.Get(ctx, ref, func() (commit, error) {
+func (r *repository) resolve(ctx context.Context, ref string) (git.Commit, error) {
+	return r.commits.Get(ctx, ref, func() (git.Commit, error) {
 		if ref == "" || strings.HasPrefix(ref, "-") {
-			return commit{}, unknownRef(ref, r.name)
+			return git.Commit{}, unknownRef(ref, r.name)
 		}
 		return r.origin.commit(ctx, ref)
 	})
@@ -48,7 +49,7 @@ func unknownRef(ref, where string) gate.Reason {
 
 // clone is a repository on the operator's disk.
 type clone struct {
-	git
+	git.Client
 	format    string
 	gitDir    string
 	commonDir string // differs from gitDir in a linked work tree
@@ -64,7 +65,7 @@ func findClone(ctx context.Context, named string) (*clone, error) {
 	if err != nil {
 		return nil, gate.Reasonf(gate.BadSource, "cannot open the repository at %s: %v", named, err).WithHint("check repo in the source block")
 	}
-	out, err := operatorGit(dir).run(ctx, "rev-parse", "--path-format=absolute", "--show-object-format", "--is-shallow-repository",
+	out, err := git.ReadOnly(dir).Run(ctx, "rev-parse", "--path-format=absolute", "--show-object-format", "--is-shallow-repository",
 		"--git-dir", "--git-common-dir", "--is-inside-work-tree", "--show-prefix")
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
@@ -82,7 +83,7 @@ func findClone(ctx context.Context, named string) (*clone, error) {
 		return nil, gate.Reasonf(gate.BadSource, "cannot tell where the repository that holds %q is", dir).
 			WithHint("gatekeeper needs git 2.32 or later, and a path with no line break")
 	}
-	c := &clone{git: operatorGit(dir), format: f[0], shallow: f[1] == "true", gitDir: f[2], commonDir: f[3], prefix: path.Clean(f[5])}
+	c := &clone{Client: git.ReadOnly(dir), format: f[0], shallow: f[1] == "true", gitDir: f[2], commonDir: f[3], prefix: path.Clean(f[5])}
 	if f[4] == "true" {
 		c.workTree = filepath.Join(dir, strings.Repeat("../", strings.Count(f[5], "/")))
 	}
@@ -100,24 +101,24 @@ func (c *clone) name() string {
 	return c.gitDir
 }
 
-func (c *clone) commit(ctx context.Context, ref string) (commit, error) {
-	found, err := c.commitOf(ctx, ref)
+func (c *clone) commit(ctx context.Context, ref string) (git.Commit, error) {
+	found, err := c.Commit(ctx, ref)
 	switch {
 	case err == nil:
 		return found, nil
 	case ref == "HEAD":
-		return commit{}, gate.Reasonf(gate.BadSource, "%s has no commit yet", c.name()).
+		return git.Commit{}, gate.Reasonf(gate.BadSource, "%s has no commit yet", c.name()).
 			WithHint("only what is committed is tested: git add -A && git commit")
 	case c.shallow:
-		return commit{}, unknownRef(ref, "the shallow clone "+c.name()).WithHint(deepenHint)
+		return git.Commit{}, unknownRef(ref, "the shallow clone "+c.name()).WithHint(deepenHint)
 	}
-	return commit{}, unknownRef(ref, c.name())
+	return git.Commit{}, unknownRef(ref, c.name())
 }
 
 const deepenHint = "run \"git fetch --unshallow\"; with actions/checkout, set fetch-depth: 0"
 
 func (c *clone) mergeBase(ctx context.Context, a, b string) (string, error) {
-	id, err := c.run(ctx, "merge-base", a, b)
+	id, err := c.Run(ctx, "merge-base", a, b)
 	switch {
 	case err == nil:
 		return id, nil
@@ -133,7 +134,7 @@ func unrelated(a, b, where string) gate.Reason {
 }
 
 func (c *clone) address(ctx context.Context) string {
-	if url, err := c.run(ctx, "config", "--get", "remote.origin.url"); err == nil {
+	if url, err := c.Run(ctx, "config", "--get", "remote.origin.url"); err == nil {
 		return url
 	}
 	return c.name()

@@ -46,7 +46,7 @@ func (l *layout) pack(ctx context.Context) (packs, error) {
 		group.Go(func() error {
 			// No search for deltas: one commit's files have few, and stored ones are reused.
 			wanted := strings.NewReader("--shallow " + commits[t] + "\n" + commits[t] + "\n")
-			hash, err := t.repo.pipe(ctx, wanted, "pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", filepath.Join(dir, "pack"))
+			hash, err := t.repo.Pipe(ctx, wanted, "pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", filepath.Join(dir, "pack"))
 			checkouts[i] = gate.Checkout{Path: path.Clean(t.prefix), Commit: commits[t], Pack: "pack-" + hash}
 			return err
 		})
@@ -77,7 +77,7 @@ func (t *tree) commitToSend(ctx context.Context, commits map[*tree]string) (stri
 	}
 	const who = "gatekeeper <gatekeeper@localhost> 946684800 +0000\n"
 	commit := "tree " + id + "\nauthor " + who + "committer " + who + "\n" + t.commit + " without its excluded files\n"
-	return t.repo.pipe(ctx, strings.NewReader(commit), "hash-object", "-t", "commit", "-w", "--stdin")
+	return t.repo.Pipe(ctx, strings.NewReader(commit), "hash-object", "-t", "commit", "-w", "--stdin")
 }
 
 func (t *tree) sentEntries() []entry {

@@ -117,36 +117,11 @@ func merge(entries, edits []entry) ([]entry, error) {
 }
 
 // diff hands read the canonical diff between two trees.
-func (g git) diff(ctx context.Context, from, to string, options []string, read func(*bufio.Reader) error) error {
-	out := g.output(ctx, nil, slices.Concat([]string{"diff-tree", "-r", "-M", "-p", "--binary", "--full-index"}, options, []string{from, to})...)
+func (r *repository) diff(ctx context.Context, from, to string, options []string, read func(*bufio.Reader) error) error {
+	out := r.Output(ctx, nil, slices.Concat([]string{"diff-tree", "-r", "-M", "-p", "--binary", "--full-index"}, options, []string{from, to})...)
 	defer out.Close()
 	return read(bufio.NewReaderSize(out, 64<<10))
 }
-
-// output starts a command and returns what it prints. Reading ends with the
-// command's error, and closing stops it.
-func (g git) output(ctx context.Context, stdin io.Reader, args ...string) io.ReadCloser {
-	ctx, cancel := context.WithCancel(ctx)
-	r, w := io.Pipe()
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		w.CloseWithError(g.stream(ctx, stdin, w, args...))
-	}()
-	return readCloser{r, func() error {
-		cancel()
-		r.Close()
-		<-ended
-		return nil
-	}}
-}
-
-type readCloser struct {
-	io.Reader
-	close func() error
-}
-
-func (r readCloser) Close() error { return r.close() }
 
 // readCounts reads the records of --numstat -z, up to the empty one that
 // stands before the diff.
@@ -209,8 +184,13 @@ func (p *Patch) Contents(ctx context.Context) (io.ReadCloser, error) {
 	if ids.Len() == 0 {
 		return io.NopCloser(strings.NewReader("")), nil
 	}
-	blobs := p.layout.root.repo.output(ctx, strings.NewReader(ids.String()), "cat-file", "--buffer", "--batch=")
-	return readCloser{io.MultiReader(strings.NewReader(names.String()), blobs), blobs.Close}, nil
+	blobs := p.layout.root.repo.Output(ctx, strings.NewReader(ids.String()), "cat-file", "--buffer", "--batch=")
+	return readCloser{io.MultiReader(strings.NewReader(names.String()), blobs), blobs}, nil
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
 }
 
 // Subset returns the part of the patch whose paths match the globs, with any

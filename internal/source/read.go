@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // proposal is a diff that is yet to be applied.
@@ -93,7 +94,7 @@ func (l *layout) applyProposal(ctx context.Context, d *proposal) (*Patch, error)
 	// A diff can rename or copy an excluded file, and so bring its bytes into a
 	// room. The rest of the diff must therefore apply without those files.
 	if sent := l.root.sentEntries(); len(sent) < len(l.root.entries) && len(edits) > 0 {
-		if _, err := d.apply(ctx, l.root, sent, skip...); machineFault(err) {
+		if _, err := d.apply(ctx, l.root, sent, skip...); git.MachineFault(err) {
 			return nil, err
 		} else if err != nil && len(unportable) > 0 && ctx.Err() == nil {
 			edits = nil
@@ -114,18 +115,18 @@ func (d *proposal) apply(ctx context.Context, t *tree, entries []entry, options 
 	if _, err := d.file.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
-	if _, err := g.pipe(ctx, d.file, slices.Concat([]string{"apply", "--cached", "--whitespace=nowarn"}, d.options, options)...); err != nil {
-		if machineFault(err) {
+	if _, err := g.Pipe(ctx, d.file, slices.Concat([]string{"apply", "--cached", "--whitespace=nowarn"}, d.options, options)...); err != nil {
+		if git.MachineFault(err) {
 			return nil, err
 		}
 		return nil, rejected("%s does not apply to commit %.12s: %v", d.name, t.commit, err).WithHint("%s", d.hint)
 	}
-	out, err := g.run(ctx, "diff-index", "--cached", "--raw", "-z", "--no-renames", "--ignore-submodules=none", t.commit)
+	out, err := g.Run(ctx, "diff-index", "--cached", "--raw", "-z", "--no-renames", "--ignore-submodules=none", t.commit)
 	if err != nil {
 		return nil, err
 	}
 	var edits []entry
-	for record := range slices.Chunk(records(out), 2) {
+	for record := range slices.Chunk(git.Records(out), 2) {
 		f := strings.Fields(record[0]) // old mode, new mode, old id, new id, status
 		edits = append(edits, entry{path: record[1], mode: parseMode(f[1]), id: f[3]})
 	}
@@ -154,7 +155,7 @@ func (d *proposal) readRef(ctx context.Context, t *tree, ref string) error {
 		}
 		return copyDiff(d.file, diff)
 	})
-	if failure, ok := errors.AsType[*gitError](err); ok && !machineFault(err) {
+	if failure, ok := errors.AsType[*git.Error](err); ok && !git.MachineFault(err) {
 		return lacksObjects(t.repo, tip.ID, failure.Error())
 	}
 	return err

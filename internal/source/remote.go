@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // remote is a repository at a URL. It is fetched into a private one, as
@@ -17,8 +18,8 @@ import (
 type remote struct {
 	url     string
 	refs    map[string]string // as the server advertised them
-	private git
-	fetcher git // private, but with the operator's credentials and proxies
+	private git.Client
+	fetcher git.Client // private, but with the operator's credentials and proxies
 
 	mu       sync.Mutex // held while the history is fetched or walked
 	complete bool
@@ -32,17 +33,17 @@ func openRemote(ctx context.Context, scratch, url string, fromOperator bool) (*r
 		return nil, gate.Reasonf(gate.BadSource, "%q is not a path or a git URL", r.name()).WithHint("write it as \"git clone\" takes it")
 	}
 	connect := func(format string) (err error) {
-		r.private, err = newPrivateGit(scratch, format)
-		r.fetcher = configuredGit(r.private.dir).with("GIT_DIR=" + r.private.dir)
+		r.private, err = git.NewPrivate(scratch, format)
+		r.fetcher = git.Configured(r.private.Dir).With("GIT_DIR=" + r.private.Dir)
 		if !fromOperator {
-			r.fetcher = r.fetcher.with("GIT_PROTOCOL_FROM_USER=0")
+			r.fetcher = r.fetcher.With("GIT_PROTOCOL_FROM_USER=0")
 		}
 		return err
 	}
 	if err := connect("sha1"); err != nil {
 		return nil, err
 	}
-	out, err := r.fetcher.run(ctx, "ls-remote", "--", url)
+	out, err := r.fetcher.Run(ctx, "ls-remote", "--", url)
 	if err != nil {
 		return nil, r.unreachable(err)
 	}
@@ -56,10 +57,10 @@ func openRemote(ctx context.Context, scratch, url string, fromOperator bool) (*r
 			return nil, err
 		}
 	}
-	return &repository{git: r.private, origin: r, name: r.name()}, nil
+	return &repository{Client: r.private, origin: r, name: r.name()}, nil
 }
 
-func (r *remote) name() string                   { return withoutPassword(r.url) }
+func (r *remote) name() string                   { return git.WithoutPassword(r.url) }
 func (r *remote) address(context.Context) string { return r.url }
 
 func (r *remote) unreachable(err error) gate.Reason {
@@ -72,7 +73,7 @@ func (r *remote) unreachable(err error) gate.Reason {
 
 // advertised finds ref in the order of gitrevisions(7).
 func (r *remote) advertised(ref string) string {
-	if id := strings.ToLower(ref); isObjectID(id) {
+	if id := strings.ToLower(ref); git.IsObjectID(id) {
 		return id
 	}
 	for _, prefix := range []string{"", "refs/", "refs/tags/", "refs/heads/"} {
@@ -83,11 +84,11 @@ func (r *remote) advertised(ref string) string {
 	return ""
 }
 
-func (r *remote) commit(ctx context.Context, ref string) (commit, error) {
+func (r *remote) commit(ctx context.Context, ref string) (git.Commit, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.refs) == 0 {
-		return commit{}, gate.Reasonf(gate.BadSource, "%s has no commit yet", r.name()).WithHint("push one first")
+		return git.Commit{}, gate.Reasonf(gate.BadSource, "%s has no commit yet", r.name()).WithHint("push one first")
 	}
 	// The name, then a way from it such as "~2".
 	name, way := ref, ""
@@ -98,17 +99,17 @@ func (r *remote) commit(ctx context.Context, ref string) (commit, error) {
 	if id == "" || way != "" || r.complete || r.fetch(ctx, []string{"--depth=1"}, id) != nil {
 		// An abbreviation, an ancestor, or a server that gives only whole branches.
 		if err := r.fetchEverything(ctx); err != nil {
-			return commit{}, err
+			return git.Commit{}, err
 		}
 		if id == "" {
 			id = name
-		} else if _, err := r.private.commitOf(ctx, id); err != nil {
+		} else if _, err := r.private.Commit(ctx, id); err != nil {
 			_ = r.fetch(ctx, nil, id) // on no branch, as a pull request is; its absence shows below
 		}
 	}
-	found, err := r.private.commitOf(ctx, id+way)
+	found, err := r.private.Commit(ctx, id+way)
 	if err != nil {
-		return commit{}, unknownRef(ref, r.name()).WithHint("name a commit, branch or tag that was pushed there")
+		return git.Commit{}, unknownRef(ref, r.name()).WithHint("name a commit, branch or tag that was pushed there")
 	}
 	return found, nil
 }
@@ -121,7 +122,7 @@ func (r *remote) mergeBase(ctx context.Context, a, b string) (string, error) {
 			return "", err
 		}
 	}
-	id, err := r.private.run(ctx, "merge-base", a, b)
+	id, err := r.private.Run(ctx, "merge-base", a, b)
 	if err != nil {
 		return "", unrelated(a, b, r.name())
 	}
@@ -140,13 +141,13 @@ func (r *remote) fetchEverything(ctx context.Context) error {
 }
 
 func (r *remote) unshallow() []string {
-	if exists(filepath.Join(r.private.dir, "shallow")) {
+	if exists(filepath.Join(r.private.Dir, "shallow")) {
 		return []string{"--unshallow"}
 	}
 	return nil
 }
 
 func (r *remote) fetch(ctx context.Context, options []string, wanted ...string) error {
-	_, err := r.fetcher.run(ctx, slices.Concat([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, options, []string{"--", r.url}, wanted)...)
+	_, err := r.fetcher.Run(ctx, slices.Concat([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, options, []string{"--", r.url}, wanted)...)
 	return err
 }

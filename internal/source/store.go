@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/glob"
 	"gatekeeper/internal/memo"
 	"gatekeeper/internal/text"
@@ -99,8 +100,8 @@ func (s *Store) openLocal(ctx context.Context, dir string) (_ *repository, prefi
 		return nil, "", err
 	}
 	repo, err := s.locals.Get(ctx, c.gitDir+"\x00"+c.workTree, func() (*repository, error) {
-		private, err := newPrivateGit(s.dir, c.format, filepath.Join(c.commonDir, "objects"))
-		return &repository{git: private, origin: c, name: c.name(), local: c}, err
+		private, err := git.NewPrivate(s.dir, c.format, filepath.Join(c.commonDir, "objects"))
+		return &repository{Client: private, origin: c, name: c.name(), local: c}, err
 	})
 	return repo, c.prefix, err
 }
@@ -158,7 +159,7 @@ func explain(ctx context.Context, err *error) {
 	case *err == nil:
 	case ctx.Err() != nil:
 		*err = ctx.Err()
-	case machineFault(*err):
+	case git.MachineFault(*err):
 		*err = gate.Reasonf(gate.BadHost, "git cannot work on this machine: %v", *err).
 			WithHint("check its memory, and the disk that holds $TMPDIR, or /var/tmp if that is not set")
 	default:

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 )
 
 // module is a section of .gitmodules.
@@ -49,9 +50,9 @@ func (l *layout) readSubmodules(ctx context.Context, t *tree) error {
 // modules reads the commit's .gitmodules, by path. Without a readable one, a
 // submodule can still be found in the work tree.
 func (t *tree) modules(ctx context.Context) map[string]module {
-	out, _ := t.repo.run(ctx, "config", "-z", "--no-includes", "--blob", t.commit+":.gitmodules", "--list")
+	out, _ := t.repo.Run(ctx, "config", "-z", "--no-includes", "--blob", t.commit+":.gitmodules", "--list")
 	paths, urls := map[string]string{}, map[string]string{}
-	for _, record := range records(out) {
+	for _, record := range git.Records(out) {
 		key, value, _ := strings.Cut(record, "\n")
 		key, ok := strings.CutPrefix(key, "submodule.")
 		if name, isPath := strings.CutSuffix(key, ".path"); ok && isPath {
@@ -86,7 +87,7 @@ func (s *Store) openSubmodule(ctx context.Context, parent *repository, link entr
 				}
 			}
 		}
-		if configured, err := c.run(ctx, "config", "--get", "submodule."+m.name+".url"); err == nil {
+		if configured, err := c.Run(ctx, "config", "--get", "submodule."+m.name+".url"); err == nil {
 			url = configured // "git submodule init" copies it from .gitmodules, so it earns no more trust
 		}
 	}

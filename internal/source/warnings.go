@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/glob"
 	"gatekeeper/internal/text"
 )
@@ -53,19 +54,18 @@ func count(n int, one, many string) string {
 // uncommitted returns the files that "git status" lists. It turns off every
 // filter and stays out of submodules, whose configuration may name programs.
 func (c *clone) uncommitted(ctx context.Context) ([]string, error) {
-	keys, err := c.run(ctx, "config", "-z", "--name-only", "--list")
+	keys, err := c.Run(ctx, "config", "-z", "--name-only", "--list")
 	if err != nil {
 		return nil, err
 	}
-	g := c.with("GATEKEEPER_NOTHING=")
-	g.options = slices.Clone(g.options)
-	for _, key := range records(keys) {
+	g := c.With("GATEKEEPER_NOTHING=")
+	for _, key := range git.Records(keys) {
 		if strings.HasPrefix(key, "filter.") {
-			g.options = append(g.options, "--config-env="+key+"=GATEKEEPER_NOTHING")
+			g = g.WithOptions("--config-env=" + key + "=GATEKEEPER_NOTHING")
 		}
 	}
-	out, err := g.run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
-	paths := records(out)
+	out, err := g.Run(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty")
+	paths := git.Records(out)
 	for i, record := range paths {
 		paths[i] = record[min(len("XY "), len(record)):]
 	}
