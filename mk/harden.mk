@@ -5,9 +5,9 @@
 RACE_PACKAGES ?= ./internal/broker ./internal/trace ./internal/memo ./internal/event ./internal/lifecycle/... \
 	./internal/runner ./internal/runner/wire ./internal/runner/egress
 
-# Needs a C compiler.
+# Needs a C compiler. -short leaves out slow tests that have no concurrency.
 test-race:
-	CGO_ENABLED=1 go test -race -count=1 -timeout 10m $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -race -short -count=1 -timeout 10m $(RACE_PACKAGES)
 
 FUZZTIME ?= 1m
 FUZZ_PACKAGES ?= ./...

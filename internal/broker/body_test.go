@@ -58,6 +58,9 @@ func TestRequestsWaitUntilTheirBodiesFitInMemory(t *testing.T) {
 }
 
 func TestABodyOfUnknownLengthIsRefusedAtTheLimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this is slow, and has no concurrency for the race detector to check")
+	}
 	b := New(Config{Model: gate.Model{API: gate.OpenAI}})
 	defer b.Close()
 	r := httptest.NewRequest(http.MethodPost, "/v1/chat/completions?key="+b.StandIn(), strings.NewReader(strings.Repeat(" ", maxRequest+1)))

@@ -173,6 +173,9 @@ func runnable(events string, calls []model.Tool) int {
 }
 
 func TestACutAtAnyByteLosesNoCallThatWasPassedOn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this is slow, and has no concurrency for the race detector to check")
+	}
 	for f := range formats {
 		for seed := range 3 {
 			r := rapid.Custom(func(t *rapid.T) model.Reply { r, _ := drawReply(t, f); return r }).

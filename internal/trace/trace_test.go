@@ -204,6 +204,9 @@ func TestSecretsAreMaskedAndTheLineStaysJSON(t *testing.T) {
 }
 
 func TestSizeLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this is slow, and has no concurrency for the race detector to check")
+	}
 	sized := func(n int) string { return `{"tool":"a","args":"` + strings.Repeat("x", n-22) + `"}` }
 	f := setup(9)
 	f.feed("\ufeff" + sized(gate.MaxTraceLine) + "\r\n")
