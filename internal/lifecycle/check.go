@@ -38,7 +38,7 @@ func (x *rooms) runCheck(r *room, kind gate.Kind, c gate.Check) error {
 
 func (x *rooms) checkCommand(r *room, kind gate.Kind, c gate.Check) command {
 	cmd := x.newCommand(kind, c.Command, gate.PhaseCheck, x.gate.Network.Check)
-	cmd.Env = append([]string{"GATE_BASE_SHA=" + r.base}, cmd.Env...)
+	cmd.Defaults = []string{"GATE_BASE_SHA=" + r.base}
 	var changed []string
 	if r.Role == plan.Proof {
 		changed = x.record.Changed()

@@ -27,9 +27,14 @@ type state struct {
 // modeOther stands for a folder, a pipe, or anything that the user may not look at.
 const modeOther gate.Mode = 1
 
-// Known remembers the watched files of one checkout, so that a file is read
-// again only after it was written.
-type Known map[string]state
+// Known remembers the watched files of one checkout from one command to the next.
+type Known struct {
+	read map[string]state // so that a file is read again only after it was written
+	left map[string]state // as the last command left it, so that a change between two commands counts
+}
+
+// NewKnown returns the memory of a checkout that has not been watched yet.
+func NewKnown() Known { return Known{read: map[string]state{}, left: map[string]state{}} }
 
 // Watch finds out what a command does to some files of a checkout.
 type Watch struct {
@@ -37,12 +42,14 @@ type Watch struct {
 	known    Known
 	paths    []string
 	before   []state
+	overlaid map[string]gate.File
 	moves    *moves
 	buffer   []byte
 }
 
-// StartWatch notes how the paths are now. For those in overlay it notes how they
-// should be, because a process that is already running may have been quicker.
+// StartWatch notes how the paths should be now: as the overlay has them, or as
+// the last command left them. A process that is already running may have
+// changed them since.
 func StartWatch(ctx context.Context, checkout *os.File, paths []string, overlay []gate.File, known Known) (*Watch, error) {
 	moves, err := watchMoves(checkout, paths)
 	if err != nil {
@@ -50,6 +57,7 @@ func StartWatch(ctx context.Context, checkout *os.File, paths []string, overlay 
 	}
 	w := &Watch{checkout: checkout, known: known, paths: paths, moves: moves, buffer: make([]byte, 64<<10)}
 	written := map[string]gate.File{}
+	w.overlaid = written
 	for _, f := range overlay {
 		if _, ok := written[f.Path]; !ok || f.Mode != gate.ModeDeleted {
 			written[f.Path] = f
@@ -65,8 +73,13 @@ func StartWatch(ctx context.Context, checkout *os.File, paths []string, overlay 
 			w.Close()
 			return nil, err
 		}
-		if f, ok := written[path]; ok && !now.holds(f) {
+		f, overlaid := written[path]
+		left, watchedBefore := known.left[path]
+		switch {
+		case overlaid && !now.holds(f):
 			now = stateOf(f)
+		case !overlaid && watchedBefore && (left.mode != now.mode || left.sum != now.sum):
+			now = left
 		}
 		w.before[i] = now
 	}
@@ -107,6 +120,11 @@ func (w *Watch) Finish(ctx context.Context) (changed, touched []string, _ error)
 				return nil, nil, err
 			}
 			differs = now.sum != before.sum
+		}
+		if _, overlaid := w.overlaid[path]; !overlaid && differs {
+			delete(w.known.left, path)
+		} else if !overlaid {
+			w.known.left[path] = before
 		}
 		if differs {
 			changed = append(changed, path)
@@ -161,7 +179,7 @@ func (w *Watch) read(ctx context.Context, path string, s state) (state, error) {
 	if s.mode != gate.ModeFile && s.mode != gate.ModeExecutable {
 		return s, ctx.Err()
 	}
-	if known := w.known[path]; known.stamp == s.stamp {
+	if known := w.known.read[path]; known.stamp == s.stamp {
 		return known, ctx.Err()
 	}
 	awaitLaterTime(s.ctime)
@@ -178,7 +196,7 @@ func (w *Watch) read(ctx context.Context, path string, s state) (state, error) {
 		return s, err
 	}
 	sum.Sum(s.sum[:0])
-	w.known[path] = s
+	w.known.read[path] = s
 	return s, nil
 }
 

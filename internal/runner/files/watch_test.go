@@ -33,6 +33,20 @@ func watchOnce(t testing.TB, dir *os.File, paths []string, overlay []gate.File, 
 	return changed
 }
 
+func TestAChangeBetweenTwoCommandsCounts(t *testing.T) {
+	dir := t.TempDir()
+	paths := []string{"test"}
+	testkit.Write(t, dir, "test", "want 2")
+	known := NewKnown()
+	watchOnce(t, openFolder(t, dir), paths, nil, known)
+	testkit.Write(t, dir, "test", "want 3")
+	for _, want := range [][]string{paths, nil} {
+		if got := watchOnce(t, openFolder(t, dir), paths, nil, known); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAChangeBetweenTheOverlayAndTheWatchCounts(t *testing.T) {
 	dir := t.TempDir()
 	paths := []string{"kept", "rewritten", "restored"}
@@ -44,7 +58,7 @@ func TestAChangeBetweenTheOverlayAndTheWatchCounts(t *testing.T) {
 		{Path: "rewritten", Mode: gate.ModeFile, Data: []byte("two")},
 		{Path: "restored"},
 	}
-	if got := watchOnce(t, openFolder(t, dir), paths, overlay, Known{}); !slices.Equal(got, paths[1:]) {
+	if got := watchOnce(t, openFolder(t, dir), paths, overlay, NewKnown()); !slices.Equal(got, paths[1:]) {
 		t.Errorf("got %q", got)
 	}
 }
@@ -58,6 +72,6 @@ func BenchmarkWatchOf100000Files(b *testing.B) {
 	}
 	checkout := openFolder(b, dir)
 	for b.Loop() {
-		watchOnce(b, checkout, paths, nil, Known{})
+		watchOnce(b, checkout, paths, nil, NewKnown())
 	}
 }

@@ -28,7 +28,7 @@ type step struct {
 
 func (r *openRoom) exec(ctx context.Context, c call, e *wire.Exec) (wire.Reply, error) {
 	r.mu.Lock()
-	s := &step{Exec: e, call: c, env: slices.Concat(r.env, e.Env)}
+	s := &step{Exec: e, call: c, env: slices.Concat(e.Defaults, r.env, e.Env)}
 	r.mu.Unlock()
 	if len(e.Overlay) > 0 || len(e.Watch) > 0 || e.Scratch != nil {
 		r.changingFiles.Lock()

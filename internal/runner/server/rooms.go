@@ -69,7 +69,7 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	r := &openRoom{id: o.ID, host: s.host, user: user, top: path.Join(gate.RoomRoot, string(o.Room), "src"), start: o.Dir}
 	r.name = o.Room
 	r.overlaid = files.Times{}
-	r.watched = files.Known{}
+	r.watched = files.NewKnown()
 	r.env = append(s.host.baseEnv(user), o.Env...)
 	spec, err := r.layOut(dir)
 	if err != nil {

@@ -102,13 +102,14 @@ type Apply struct {
 
 // Exec runs a command in a room.
 type Exec struct {
-	Room    string
-	Script  string
-	Env     []string
-	Files   []File
-	Timeout time.Duration
-	Phase   gate.Phase // empty for gatekeeper's own commands, which change no phase
-	Hosts   []string
+	Room     string
+	Script   string
+	Env      []string
+	Defaults []string // variables that any other of the same name overrides
+	Files    []File
+	Timeout  time.Duration
+	Phase    gate.Phase // empty for gatekeeper's own commands, which change no phase
+	Hosts    []string
 
 	// Report is a path or a glob, from where the command starts. The files that
 	// it names are deleted beforehand, and returned afterwards as [Exit.Outputs].
