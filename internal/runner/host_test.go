@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gatekeeper/internal/gate"
@@ -180,5 +181,22 @@ func TestRoomsSeeWhatPackagesPutInVarButNotTheMachinesData(t *testing.T) {
 	r := h.open("tester", ".", testkit.Files{"a": ""})
 	if got := r.sh("cat /var/lib/words/list; find /var/lib -type f ! -name new 2>/dev/null || true; [ ! -w /var/lib/words ]"); got != "hello\n/var/lib/words/list\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheHintNamesSeccompWhenOnlyPivotRootIsRefused(t *testing.T) {
+	t.Parallel()
+	testkit.Tool(t, "python3", "python3")
+	// The filter loads the call's number, and answers that one call with EPERM.
+	filter := testkit.Write(t, t.TempDir(), "filter.py", fmt.Sprintf(`
+import ctypes, os, struct, sys
+code = ctypes.create_string_buffer(struct.pack("HBBI" * 4, 0x20,0,0,0, 0x15,0,1,%d, 6,0,0,0x50001, 6,0,0,0x7fff0000))
+assert ctypes.CDLL(None).prctl(%d, 2, struct.pack("HP", 4, ctypes.addressof(code))) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+`, syscall.SYS_PIVOT_ROOT, syscall.PR_SET_SECCOMP))
+	h := startRunner(t, `set -- python3 `+filter+` "$@"`)
+	_, err := h.Prepare(t.Context(), h.preparation(), os.Stderr)
+	if hint := gate.ReasonOf(err, "").Hint; !strings.Contains(hint, "seccomp") {
+		t.Errorf("got %v, with the hint %q", err, hint)
 	}
 }
