@@ -16,9 +16,6 @@ import (
 	"gatekeeper/internal/testreport"
 )
 
-// goMarker starts each line that the testing package or the shim writes itself.
-const goMarker = "\x16"
-
 func (goTest) Read(run Run, outputs []gate.File, sources Sources) (testreport.Report, error) {
 	var report testreport.Report
 	calls := shimCalls(outputs)
@@ -50,7 +47,7 @@ func readGoCall(call shimCall, top string, tree goTree) ([]testreport.Test, erro
 	echoed := map[string]int{} // what tests printed that looks like a failed build
 	for _, log := range call.logs {
 		header, body, _ := bytes.Cut(log.Data, []byte("\n"))
-		rest, ok := strings.CutPrefix(string(header), goMarker+"start ")
+		rest, ok := strings.CutPrefix(string(header), shimMarker+"start ")
 		verbose, dir, _ := strings.Cut(rest, " ")
 		if !ok || dir == "" {
 			problem = errors.New("the record of a test binary is malformed: it does not start with its package's folder")
@@ -202,11 +199,11 @@ func (p *goPackage) record(test testreport.Test) {
 
 // read takes in what one start of the test binary printed.
 func (p *goPackage) read(log []byte, marked bool) error {
-	log, status, whole := cutExitCode(log, goMarker+"exit status ", ".\n")
+	log, status, whole := cutExitCode(log, shimMarker+"exit status ", ".\n")
 	run := goBinaryRun{goPackage: p, running: map[string]*excerpt{}, marked: marked}
 	for line := range bytes.Lines(log) {
 		// A test may leave its last line open, so the marker can be anywhere.
-		at := bytes.LastIndex(line, []byte(goMarker))
+		at := bytes.LastIndex(line, []byte(shimMarker))
 		if at > 0 {
 			run.output(line[:at])
 		}

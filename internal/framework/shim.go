@@ -21,6 +21,10 @@ import (
 //go:embed shims
 var shims embed.FS
 
+// shimMarker starts the lines that a shim adds to a test binary's output. Go's
+// testing package starts its own lines with it too.
+const shimMarker = "\x16"
+
 // prepareShim runs the project's command with the shim of tool in front of the
 // real one. The file "only" tells the shim what a narrowed run is to keep.
 func prepareShim(run Run, tool, only string) Prepared {
