@@ -37,7 +37,10 @@ func (cargoTest) Read(run Run, outputs []gate.File, sources Sources) (testreport
 		}
 		workspace, errorText := cutCargoWorkspace(terminalColour.ReplaceAll(said, nil))
 		if status != 0 && len(call.logs) == 0 && bytes.Contains(errorText, []byte("could not compile")) {
-			report.Tests = append(report.Tests, workspace.loadFailures(call.fields()[1:], run.Top, cargoErrors(errorText))...)
+			for _, failure := range workspace.loadFailures(call.fields()[1:], run.Top, cargoErrors(errorText)) {
+				declared, err := cargoTest{}.Declared(failure, testreport.Report{}, sources)
+				report.Tests = append(report.Tests, withoutEmptyGroup(failure, len(declared) == 0 && err == nil))
+			}
 		}
 		if status != 0 && !slices.ContainsFunc(report.Tests[before:], func(t testreport.Test) bool { return t.Failed }) {
 			problem = cmp.Or(problem, fmt.Errorf("cargo test exited with %d although no test failed: %s", status, cargoErrors(errorText)))

@@ -99,6 +99,12 @@ func readGoCall(call shimCall, top string, tree goTree) ([]testreport.Test, erro
 		message := cmp.Or(compiler[name], compiler[name+"_test"], compiler[""])
 		tests = append(tests, goLoadFailure(name, tree.dirOf(name), message, selection))
 	}
+	for i, test := range tests {
+		if test.LoadFailure {
+			declared, err := tree.declared(test, testreport.Report{})
+			tests[i] = withoutEmptyGroup(test, len(declared) == 0 && err == nil)
+		}
+	}
 	if status != 0 && !slices.ContainsFunc(tests, func(t testreport.Test) bool { return t.Failed }) {
 		problem = cmp.Or(problem, fmt.Errorf("go test exited with %d although no test failed: %s", status, compiler[""]))
 	}

@@ -2,7 +2,6 @@ package framework
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"go/ast"
 	"go/build"
@@ -240,16 +239,20 @@ func splitGoPattern(pattern string) [][]string {
 }
 
 func (goTest) Declared(failure testreport.Test, after testreport.Report, sources Sources) ([]testreport.Test, error) {
+	tree, err := readGoTree(sources)
+	if err != nil {
+		return nil, err
+	}
+	return tree.declared(failure, after)
+}
+
+func (t goTree) declared(failure testreport.Test, after testreport.Report) ([]testreport.Test, error) {
 	_, settings, _ := strings.Cut(failure.Native, " ")
 	selection, err := parseGoSelection(settings)
 	if err != nil {
 		return nil, fmt.Errorf("the settings of package %s are malformed: %w", failure.Class, err)
 	}
-	tree, err := readGoTree(sources)
-	if err != nil {
-		return nil, err
-	}
-	files, err := tree.builtFiles([]string{cmp.Or(failure.File, tree.dirOf(failure.Class))}, selection)
+	files, err := t.builtFiles([]string{failure.File}, selection)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/testreport"
 	"gatekeeper/internal/text"
 )
 
@@ -114,6 +115,15 @@ func cutExitCode(record []byte, before, after string) (rest []byte, status int, 
 	return record[:at], status, true
 }
 
+// withoutEmptyGroup keeps a load failure from demanding tests of a package or
+// target that has none: it then names no class and no file.
+func withoutEmptyGroup(failure testreport.Test, empty bool) testreport.Test {
+	if !empty {
+		return failure
+	}
+	return testreport.Test{Name: failure.ID(), Failed: true, LoadFailure: true, Message: failure.Message}
+}
+
 // inCheckout turns a folder of the room into a path from the repository's root.
 func inCheckout(top, dir string) (string, bool) {
 	rest, ok := strings.CutPrefix(dir+"/", strings.TrimSuffix(top, "/")+"/")
@@ -121,19 +131,19 @@ func inCheckout(top, dir string) (string, bool) {
 }
 
 // excerpt keeps the first and the last lines of an output, about 2 KB in all.
+// It keeps only whole lines, because half of a secret would not be masked.
 type excerpt struct {
 	head, tail []byte
 	cut        bool
 }
 
-const (
-	excerptHalf = 1024
-	excerptLine = 400
-)
+const excerptHalf = 1024
 
 func (e *excerpt) add(line []byte) {
 	line = bytes.TrimRight(line, "\r\n")
-	line = line[:min(len(line), excerptLine)]
+	if len(line) >= excerptHalf {
+		line = []byte("(a long line, which is in the log)")
+	}
 	if len(e.tail) == 0 && len(e.head)+len(line) < excerptHalf {
 		e.head = append(append(e.head, line...), '\n')
 		return

@@ -77,7 +77,7 @@ logs=("$record".*.log)
     cargo "${first[@]}" metadata --no-deps --format-version 1 "${manifest[@]}" 2>/dev/null
     cargo "${first[@]}" locate-project "${manifest[@]}" 2>/dev/null
   fi
-  tail -c 1000000 "$work/stderr"
+  tail -n 5000 "$work/stderr"
   printf '\nexit %d\n' "$status"
 } >"$record.end"
 

@@ -108,7 +108,7 @@ status=${PIPESTATUS[0]}
 
 {
   LC_ALL=C grep -a -E 'FAIL.* \[(build|setup) failed\]|"Action":"build-output"' "$work/stdout"
-  head -c 1000000 "$work/stderr"
+  head -n 5000 "$work/stderr"
   printf '\nexit %d\n' "$status"
 } >"$record.end"
 rm -f "$work/stdout" "$work/stderr"
