@@ -105,6 +105,9 @@ func BenchmarkMemory(b *testing.B) {
 }
 
 func TestMemoryIsFlat(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this takes minutes under the race detector")
+	}
 	// Keeping only each turn's call would add 1.8 MiB.
 	if early, late := heapOverTurns(t); late > early+512<<10 {
 		t.Errorf("the heap grew from %d to %d bytes", early, late)
