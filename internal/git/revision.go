@@ -41,6 +41,14 @@ func IsObjectID(s string) bool {
 	return (len(s) == 40 || len(s) == 64) && strings.Trim(s, "0123456789abcdef") == ""
 }
 
+// FormatOf returns the object format of a repository that has this id.
+func FormatOf(id string) string {
+	if len(id) == 64 {
+		return "sha256"
+	}
+	return "sha1"
+}
+
 // Root returns the top of the work tree that holds a folder. It starts no process.
 func Root(dir string) (string, bool) {
 	for {

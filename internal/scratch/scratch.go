@@ -103,7 +103,7 @@ func lock(parent *os.Root, name string, flags int) (*os.File, error) {
 func (d *Dir) Remove() error {
 	d.leaving.Store(true)
 	defer d.lock.Close()
-	return d.parent.RemoveAll(d.name)
+	return removeAll(d.parent, d.name)
 }
 
 // Evicted reports whether someone has asked the folder's owner to leave.
@@ -148,7 +148,7 @@ func removeIfFree(parent *os.Root, name string) error {
 		return err
 	}
 	defer held.Close()
-	return parent.RemoveAll(name)
+	return removeAll(parent, name)
 }
 
 // Evict asks the owner of a folder to leave, and returns nil once both are gone.

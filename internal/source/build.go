@@ -4,8 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -35,7 +33,8 @@ func (s *Snapshot) BuildPatch(ctx context.Context, changes []gate.Change, fetch 
 // fetchError is a failure of the connection to the runner, not of the change.
 type fetchError struct{ error }
 
-func (s *Snapshot) buildPatch(ctx context.Context, changes []gate.Change, fetch Fetch) (*Patch, error) {
+func (s *Snapshot) buildPatch(ctx context.Context, report []gate.Change, fetch Fetch) (*Patch, error) {
+	changes, bySetup := splitReport(report)
 	changes, warnings := s.withoutHidden(changes)
 	edits, unportable, err := s.editsOf(changes)
 	if err != nil {
@@ -44,24 +43,17 @@ func (s *Snapshot) buildPatch(ctx context.Context, changes []gate.Change, fetch 
 	if _, err := merge(s.root.entries, edits); err != nil {
 		return nil, err
 	}
-	conversion, err := s.root.newConversion(ctx, edits)
+	from := &contents{fetch: fetch, rewritten: map[string][]byte{}}
+	if err := bySetup.takeOut(ctx, s.root, edits, from); err != nil {
+		return nil, err
+	}
+	conversion, err := s.root.newConversion(ctx, edits, from)
 	if err != nil {
 		return nil, err
 	}
 	defer conversion.close()
-	want, err := s.root.wanted(edits, conversion)
-	if err != nil {
+	if err := s.root.receive(ctx, edits, from, conversion); err != nil {
 		return nil, err
-	}
-	if len(want) > 0 {
-		contents, err := fetch(ctx, want)
-		if err != nil {
-			return nil, fetchError{err}
-		}
-		defer contents.Close()
-		if err := s.root.repo.receive(ctx, contents, want, conversion); err != nil {
-			return nil, err
-		}
 	}
 	if err := conversion.run(ctx, edits); err != nil {
 		return nil, err
@@ -70,7 +62,7 @@ func (s *Snapshot) buildPatch(ctx context.Context, changes []gate.Change, fetch 
 	if err != nil {
 		return nil, err
 	}
-	p.Warnings = warnings
+	p.Warnings = append(warnings, bySetup.warnings(p)...)
 	return p, nil
 }
 
@@ -137,23 +129,31 @@ func (t *tree) wanted(edits []entry, conversion *conversion) ([]gate.Change, err
 			return nil, tooLarge(fmt.Sprintf("the change, whose largest file is %q,", largest.path))
 		}
 		total += e.size
-		want = append(want, gate.Change{Path: []byte(e.path), Mode: e.mode, Size: e.size, Blob: e.id})
+		want = append(want, e.change())
 	}
 	return want, nil
 }
 
-// receive stores the wanted contents as blobs, or hands them to the conversion.
-func (repo *repository) receive(ctx context.Context, contents io.Reader, want []gate.Change, conversion *conversion) error {
+// receive stores the edits' contents as blobs, or hands them to the conversion.
+func (t *tree) receive(ctx context.Context, edits []entry, from *contents, conversion *conversion) error {
+	want, err := t.wanted(edits, conversion)
+	if err != nil || len(want) == 0 {
+		return err
+	}
+	stream, err := from.open(ctx, want)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
 	r, w := io.Pipe()
 	imported := make(chan error, 1)
 	go func() {
-		err := repo.Stream(ctx, r, nil, "fast-import", "--quiet", "--depth=0", "--big-file-threshold=1m")
+		err := t.repo.Stream(ctx, r, nil, "fast-import", "--quiet", "--depth=0", "--big-file-threshold=1m")
 		r.CloseWithError(err)
 		imported <- err
 	}()
-	in, blobs := bufio.NewReaderSize(contents, 64<<10), bufio.NewWriterSize(w, 64<<10)
+	in, blobs := bufio.NewReaderSize(stream, 64<<10), bufio.NewWriterSize(w, 64<<10)
 	buffer := make([]byte, 64<<10)
-	var err error
 	for _, c := range want {
 		write := func(to io.Writer) error { return copyBlob(to, in, c, buffer) }
 		if conversion.paths[string(c.Path)] {
@@ -175,11 +175,7 @@ func (repo *repository) receive(ctx context.Context, contents io.Reader, want []
 
 // copyBlob copies one file's content, and checks it against its reported id.
 func copyBlob(to io.Writer, from io.Reader, c gate.Change, buffer []byte) error {
-	hash := sha1.New()
-	if len(c.Blob) == 2*sha256.Size {
-		hash = sha256.New()
-	}
-	fmt.Fprintf(hash, "blob %d\x00", c.Size)
+	hash := newBlobHash(c.Blob, c.Size)
 	for left := c.Size; left > 0; {
 		chunk := buffer[:min(left, int64(len(buffer)))]
 		if _, err := io.ReadFull(from, chunk); err != nil {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -14,32 +15,60 @@ import (
 	"gatekeeper/internal/git"
 )
 
-// conversion turns files as a checkout has them into what git stores, by the
-// commit's own .gitattributes: line endings, encodings and $Id$. No filter is
+// conversion turns files as a checkout has them into what "git add" would store,
+// by the patched .gitattributes: line endings, encodings and $Id$. No filter is
 // configured, so none runs. The files pass through a temporary work tree that
 // holds nothing else.
 type conversion struct {
-	tree  *tree
-	paths map[string]bool // the files to convert
-	root  *os.Root        // nil when there are none
+	tree       *tree
+	attributes []entry         // the .gitattributes files, with the patch
+	paths      map[string]bool // the files to convert
+	root       *os.Root        // nil when there are none
 }
 
-func (t *tree) newConversion(ctx context.Context, edits []entry) (*conversion, error) {
+var converting = []string{"text", "eol", "crlf", "ident", "working-tree-encoding"}
+
+func (t *tree) newConversion(ctx context.Context, edits []entry, from *contents) (*conversion, error) {
+	c := &conversion{tree: t, paths: map[string]bool{}}
+	changed := attributeFiles(edits)
+	err := t.receive(ctx, changed, from, c) // git reads them from its objects
+	if err != nil {
+		return nil, err
+	}
+	if c.attributes, err = merge(attributeFiles(t.entries), changed); err != nil {
+		return nil, err
+	}
 	var files []string
 	for _, e := range edits {
-		// An attributes file in the work tree would take the place of the commit's.
-		steers := slices.ContainsFunc(strings.Split(e.path, "/"), func(name string) bool { return spells(name, ".gitattributes") })
-		if (e.mode == gate.ModeFile || e.mode == gate.ModeExecutable) && !steers {
+		// On some file systems, another spelling would be read as an attributes file.
+		misleads := slices.ContainsFunc(strings.Split(e.path, "/"), func(name string) bool {
+			return name != ".gitattributes" && spells(name, ".gitattributes")
+		})
+		if isRegular(e.mode) && !misleads {
 			files = append(files, e.path)
 		}
 	}
-	attributes, err := t.attributes(ctx, files, "text", "eol", "crlf", "ident", "working-tree-encoding")
-	c := &conversion{tree: t, paths: map[string]bool{}}
-	if err != nil || len(attributes) == 0 {
-		return c, err
+	now, err := t.repo.attributes(ctx, c.attributes, files, converting...)
+	before := now
+	if err == nil && len(changed) > 0 {
+		before, err = t.repo.attributes(ctx, attributeFiles(t.entries), files, converting...)
 	}
-	for file := range attributes {
-		c.paths[file] = true
+	if err != nil {
+		return nil, err
+	}
+	var forced []*entry // git would even out the line endings of the whole file
+	for i, e := range edits {
+		set, converted := now[e.path]
+		if !converted {
+			continue
+		}
+		c.paths[e.path] = true
+		if slices.Equal(set, before[e.path]) && !slices.ContainsFunc(set, leavesOldLines) {
+			forced = append(forced, &edits[i])
+		}
+	}
+	if err := c.keepCommittedCRLF(ctx, forced, from); err != nil || len(c.paths) == 0 {
+		return c, err
 	}
 	dir, err := os.MkdirTemp(t.repo.Dir, "tree-")
 	if err != nil {
@@ -47,6 +76,62 @@ func (t *tree) newConversion(ctx context.Context, edits []entry) (*conversion, e
 	}
 	c.root, err = os.OpenRoot(dir)
 	return c, err
+}
+
+// leavesOldLines reports whether, with this attribute, CRLF in a stored file
+// is either kept by git itself or is no line ending at all.
+func leavesOldLines(attribute string) bool {
+	return attribute == "text=auto" || strings.HasPrefix(attribute, "working-tree-encoding=")
+}
+
+// keepCommittedCRLF takes the files that were committed with CRLF, against
+// their attributes, out of the conversion. Only the lines that the agent
+// changed are then changed in them.
+func (c *conversion) keepCommittedCRLF(ctx context.Context, edits []*entry, from *contents) error {
+	var committed []entry
+	edits = slices.DeleteFunc(edits, func(e *entry) bool {
+		old, _ := search(c.tree.entries, e.path)
+		if !isRegular(old.mode) || !from.canMerge(old.size, e.size) {
+			return true
+		}
+		committed = append(committed, old)
+		return false
+	})
+	if len(edits) == 0 {
+		return nil
+	}
+	stored := newFileReader()
+	if err := stored.stored(ctx, c.tree, committed); err != nil {
+		return err
+	}
+	edits = slices.DeleteFunc(edits, func(e *entry) bool { return !bytes.Contains(stored.contents[e.path], []byte("\r\n")) })
+	var paths []string
+	var want []gate.Change
+	for _, e := range edits {
+		paths = append(paths, e.path)
+		want = append(want, e.change())
+	}
+	checkedOut, err := c.tree.read(ctx, paths)
+	if err != nil {
+		return err
+	}
+	left, err := from.load(ctx, want)
+	if err != nil {
+		return err
+	}
+	comparisons := make([]comparison, len(edits))
+	for i := range edits {
+		comparisons[i] = comparison{checkedOut[i].Data, left[i]}
+	}
+	hunks, err := c.tree.repo.compare(ctx, comparisons)
+	if err != nil {
+		return err
+	}
+	for i, e := range edits { // a checkout changes the ends of lines, but not their number
+		from.rewrite(e, applyHunks(stored.contents[e.path], hunks[i]))
+		delete(c.paths, e.path)
+	}
+	return nil
 }
 
 func (c *conversion) close() {
@@ -74,9 +159,11 @@ func (c *conversion) run(ctx context.Context, edits []entry) error {
 		return nil
 	}
 	// For text=auto, git also looks at the line endings that a file had.
-	g, done, err := c.tree.repo.indexOf(ctx, slices.DeleteFunc(slices.Clone(c.tree.entries), func(e entry) bool {
-		return !c.paths[e.path] && (e.excluded || path.Base(e.path) != ".gitattributes")
-	}))
+	index, err := merge(slices.DeleteFunc(slices.Clone(c.tree.entries), func(e entry) bool { return !c.paths[e.path] }), c.attributes)
+	if err != nil {
+		return err
+	}
+	g, done, err := c.tree.repo.indexOf(ctx, index)
 	if err != nil {
 		return err
 	}
@@ -86,7 +173,7 @@ func (c *conversion) run(ctx context.Context, edits []entry) error {
 		if git.MachineFault(err) {
 			return err
 		}
-		return rejected("the change does not fit the commit's .gitattributes: %v", err)
+		return rejected("the change does not fit .gitattributes: %v", err)
 	}
 	out, err := g.Run(ctx, "ls-files", "--stage", "-z")
 	if err != nil {

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/git"
 )
 
 // Read returns one file for each path, as a checkout of the commit has it. A
@@ -42,7 +40,7 @@ func (t *tree) read(ctx context.Context, paths []string) ([]gate.File, error) {
 			wanted[holder] = append(wanted[holder], e)
 		}
 	}
-	r := &fileReader{left: gate.MaxPatch, contents: map[string][]byte{}}
+	r := newFileReader()
 	for holder, entries := range wanted {
 		if err := r.checkedOut(ctx, holder, entries); err != nil {
 			return nil, err
@@ -58,6 +56,10 @@ func (t *tree) read(ctx context.Context, paths []string) ([]gate.File, error) {
 type fileReader struct {
 	left     int64
 	contents map[string][]byte // by the path from the root
+}
+
+func newFileReader() *fileReader {
+	return &fileReader{left: gate.MaxPatch, contents: map[string][]byte{}}
 }
 
 func (r *fileReader) add(path string, size int64, content io.Reader) error {
@@ -123,28 +125,11 @@ func (r *fileReader) checkedOut(ctx context.Context, t *tree, entries []entry) e
 		return err
 	}
 	defer os.RemoveAll(dir)
-	out, err := g.InWorkTree(dir).Pipe(ctx, git.NulTerminated(names), "checkout-index", "--temp", "-z", "--stdin")
-	if err != nil {
-		return err
-	}
-	for _, record := range git.Records(out) {
-		temporary, name, _ := strings.Cut(record, "\t")
-		if err := r.addFile(t.prefix+name, filepath.Join(dir, temporary)); err != nil {
+	return g.CheckOut(ctx, dir, names, func(name string, content *os.File) error {
+		info, err := content.Stat()
+		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (r *fileReader) addFile(path, from string) error {
-	file, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	return r.add(path, info.Size(), file)
+		return r.add(t.prefix+name, info.Size(), content)
+	})
 }

@@ -187,13 +187,12 @@ func attributeFiles(entries []entry) []entry {
 }
 
 // attributes returns, for each of the paths, those of the named attributes
-// that the tree's own .gitattributes files turn on, as "name=value".
-func (t *tree) attributes(ctx context.Context, paths []string, names ...string) (map[string][]string, error) {
-	files := attributeFiles(t.entries)
+// that the given .gitattributes files turn on, as "name=value".
+func (r *repository) attributes(ctx context.Context, files []entry, paths []string, names ...string) (map[string][]string, error) {
 	if len(files) == 0 || len(paths) == 0 {
 		return nil, nil
 	}
-	g, done, err := t.repo.indexOf(ctx, files)
+	g, done, err := r.indexOf(ctx, files)
 	if err != nil {
 		return nil, err
 	}

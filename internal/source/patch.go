@@ -30,8 +30,9 @@ type Patch struct {
 	// Warnings say where the patch differs from what the agent did.
 	Warnings []gate.Reason
 
-	layout *layout
-	edits  []entry // ModeDeleted for what is gone
+	layout  *layout
+	edits   []entry           // ModeDeleted for what is gone
+	renames map[string]string // from the old path to the new
 }
 
 // newPatch makes the patch that changes the commit by the given edits.
@@ -40,7 +41,7 @@ func (l *layout) newPatch(ctx context.Context, edits []entry, unportable []strin
 	if err != nil {
 		return nil, err
 	}
-	p := &Patch{File: file.Name(), Unportable: sortedSet(unportable), Tree: l.treeID, layout: l}
+	p := &Patch{File: file.Name(), Unportable: sortedSet(unportable), Tree: l.treeID, layout: l, renames: map[string]string{}}
 	p.Facts.Paths = []string{}
 	defer func() {
 		if err = errors.Join(err, file.Close()); err != nil {
@@ -151,6 +152,8 @@ func (p *Patch) readCounts(out *bufio.Reader) error {
 			}
 			p.Facts.Paths = append(p.Facts.Paths, strings.TrimSuffix(path, "\x00"))
 		}
+		ends := p.Facts.Paths[len(p.Facts.Paths)-2:]
+		p.renames[ends[0]] = ends[1]
 	}
 }
 

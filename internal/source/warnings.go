@@ -96,7 +96,7 @@ func (l *layout) lfsPointers(ctx context.Context) []string {
 				small = append(small, e.path)
 			}
 		}
-		filters, _ := t.attributes(ctx, small, "filter")
+		filters, _ := t.repo.attributes(ctx, attributeFiles(t.entries), small, "filter")
 		for path, filter := range filters {
 			if slices.Contains(filter, "filter=lfs") {
 				pointers = append(pointers, t.prefix+path)

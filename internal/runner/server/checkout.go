@@ -153,18 +153,10 @@ func (r *openRoom) checkOutAgain(ctx context.Context) error {
 }
 
 func (r *openRoom) track(ctx context.Context, o *wire.Open) error {
-	root, err := r.checkout.Open(".")
-	if err != nil {
-		return err
-	}
-	err = r.user.As(func() (err error) {
-		r.tracker, err = tree.Track(ctx, root, o.Checkouts[0].Commit, o.Ignore)
+	return r.user.As(func() (err error) {
+		r.tracker, err = tree.Track(ctx, r.checkout, o.Checkouts, o.Ignore)
 		return err
 	})
-	if err != nil {
-		root.Close()
-	}
-	return err
 }
 
 // tracked runs f on the tracker, as the user.
@@ -210,7 +202,7 @@ func (r *openRoom) collect(ctx context.Context) (reply wire.Reply, err error) {
 func smallContents(t *tree.Tracker, changes []gate.Change) [][]byte {
 	left := int64(wire.MaxInline)
 	for _, c := range changes {
-		if left -= c.Size; left < 0 {
+		if left -= c.Size; left < 0 || c.BySetup { // the caller finds contents by their path alone
 			return nil
 		}
 	}

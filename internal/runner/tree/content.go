@@ -3,6 +3,8 @@
 package tree
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -58,18 +60,46 @@ func (t *Tracker) blob(e entry) (string, error) {
 	return hex.EncodeToString(h.Sum(nil)), nil
 }
 
+func (t *Tracker) blobOfBytes(content []byte) string {
+	h := t.newHash()
+	fmt.Fprintf(h, "blob %d\x00%s", len(content), content)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+func (t *Tracker) read(e entry) ([]byte, error) {
+	var content bytes.Buffer
+	err := t.copyTo(&content, e)
+	return content.Bytes(), err
+}
+
+// at calls use with the entry at a path, which may lead through no link.
+func (t *Tracker) at(name string, use func(entry) error) error {
+	folder, base := path.Split(name)
+	dir, err := unix.Openat2(int(t.top.Fd()), path.Clean(folder), &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	})
+	if err != nil {
+		return &fs.PathError{Op: "open", Path: path.Clean(folder), Err: err}
+	}
+	defer unix.Close(dir)
+	e, ok, err := lstat(dir, base, folder)
+	if !ok {
+		return cmp.Or(err, fmt.Errorf("%s is not a file", name))
+	}
+	return use(e)
+}
+
 // Fetch writes the contents of changes, back to back.
-func (t *Tracker) Fetch(w io.Writer, changes []gate.Change) error {
+func (t *Tracker) Fetch(w io.Writer, changes []gate.Change) (err error) {
 	for _, c := range changes {
-		name := string(c.Path)
-		dir, err := unix.Openat2(int(t.root.Fd()), path.Dir(name), &unix.OpenHow{
-			Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
-		})
-		if err != nil {
-			return &fs.PathError{Op: "open", Path: path.Dir(name), Err: err}
+		if c.BySetup {
+			_, err = w.Write(t.marked.left[string(c.Path)].content)
+		} else {
+			err = t.at(string(c.Path), func(e entry) error {
+				e.size = c.Size
+				return t.copyTo(w, e)
+			})
 		}
-		err = t.copyTo(w, entry{stamp{mode: c.Mode, size: c.Size}, name, dir})
-		unix.Close(dir)
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,9 +26,19 @@ import (
 // than a patch may hold, because a renamed file costs the patch nothing.
 const hashBudget = 4 * gate.MaxPatch
 
+// The content of tracked files that setup changed is kept in memory, up to
+// these sizes for one file and for all.
+const (
+	maxKeptFile = 8 << 20
+	maxKept     = 64 << 20
+)
+
 // Tracker follows one checkout. It is not safe for concurrent use.
 type Tracker struct {
-	root    *os.File
+	Checkouts []gate.Checkout // the root first
+
+	root    *os.Root
+	top     *os.File // the same folder
 	newHash func() hash.Hash
 	buffer  []byte
 
@@ -37,108 +46,131 @@ type Tracker struct {
 	gitignores  map[string]glob.List // the commit's, by folder
 	ignorePaths glob.List
 
-	// What was there when the agent started, where that is not pristine.
+	marked     state
+	checkpoint *checkpoint
+}
+
+// state is how the tree differed from the commit at a Mark.
+type state struct {
 	left    map[string]leftover
 	missing map[string]bool
 	ignored map[string]bool
+	time    int64 // all that is written later has a later ctime
 }
 
-// leftover is something that setup or a red check made or changed.
+// leftover is something that a command before the agent made or changed.
 type leftover struct {
 	stamp
-	blob string
+	blob    string
+	kept    bool
+	content []byte
 }
 
-// Track records a fresh checkout of commit. It takes over root.
-func Track(ctx context.Context, root *os.File, commit string, ignorePaths []string) (*Tracker, error) {
+func (l leftover) same(other leftover) bool {
+	return l.stamp == other.stamp || l.blob != "" && l.blob == other.blob && l.mode == other.mode
+}
+
+// Track records a fresh checkout.
+func Track(ctx context.Context, root *os.Root, checkouts []gate.Checkout, ignorePaths []string) (*Tracker, error) {
+	top, err := root.Open(".")
+	if err != nil {
+		return nil, err
+	}
 	t := &Tracker{
-		root: root, newHash: sha1.New, buffer: make([]byte, 64<<10),
+		Checkouts: checkouts, root: root, top: top, newHash: sha1.New, buffer: make([]byte, 64<<10),
 		pristine: map[string]stamp{}, gitignores: map[string]glob.List{}, ignorePaths: glob.New(ignorePaths),
 	}
-	if len(commit) == 2*sha256.Size {
+	if len(checkouts[0].Commit) == 2*sha256.Size {
 		t.newHash = sha256.New
 	}
-	return t, t.walk(ctx, func(e entry) error {
+	err = t.walk(ctx, func(e entry) error {
 		t.pristine[e.path] = e.stamp
-		if dir, name := path.Split(e.path); name == ".gitignore" && !e.isDir() && e.mode != gate.ModeSymlink {
-			var text bytes.Buffer
-			if err := t.copyTo(&text, e); err != nil {
-				return err
-			}
-			t.gitignores[dir] = glob.Parse(text.String())
+		dir, name := path.Split(e.path)
+		if name != ignoreFile || e.isDir() || e.mode == gate.ModeSymlink {
+			return nil
 		}
-		return nil
+		text, err := t.read(e)
+		t.gitignores[dir] = glob.Parse(string(text))
+		return err
 	})
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
 }
 
 // Close lets go of the checkout.
-func (t *Tracker) Close() { t.root.Close() }
+func (t *Tracker) Close() { t.top.Close() }
 
 // walk visits the tree, and returns once the clock has passed every ctime in
 // it, so that any later write gives a file a different stamp.
 func (t *Tracker) walk(ctx context.Context, visit func(entry) error) error {
 	var newest int64
-	err := walk(ctx, int(t.root.Fd()), ".", "", func(e entry) error {
+	err := walk(ctx, int(t.top.Fd()), ".", "", 0, func(e entry) error {
 		newest = max(newest, e.ctime)
 		return visit(e)
 	})
-	for range 50 {
-		var now unix.Timespec
-		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil || now.Nano() > newest {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
+	waitPast(newest)
 	return err
 }
 
-// gitIgnores reports whether the commit's rules ignore the path or a folder above it.
-func (t *Tracker) gitIgnores(name string, isDir bool) bool {
-	for dir := name; dir != ""; {
-		dir, _ = path.Split(strings.TrimSuffix(dir, "/"))
-		if selected, decided := t.gitignores[dir].Decide(name[len(dir):], isDir); decided {
-			if selected {
-				return true
-			}
-			break
+// waitPast waits until the clock that gives files their times has passed a time.
+func waitPast(nanoseconds int64) {
+	for range 50 {
+		var now unix.Timespec
+		if unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) != nil || now.Nano() > nanoseconds {
+			return
 		}
+		time.Sleep(time.Millisecond)
 	}
-	parent := path.Dir(name)
-	return parent != "." && t.gitIgnores(parent, true)
-}
-
-func (t *Tracker) policyIgnores(name string, isDir bool) bool {
-	selected, _ := t.ignorePaths.Decide(name, isDir)
-	parent := path.Dir(name)
-	return selected || parent != "." && t.policyIgnores(parent, true)
 }
 
 // survey visits what is not pristine and could be in a patch. It returns the
-// commit's files that are gone, and the new paths that the commit ignores.
-func (t *Tracker) survey(ctx context.Context, visit func(entry) error) (missing, ignored map[string]bool, err error) {
-	missing, ignored = make(map[string]bool, len(t.pristine)), map[string]bool{}
+// commit's files that are gone, and the new paths that git ignores.
+func (t *Tracker) survey(ctx context.Context, afterAgent bool, visit func(entry) error) (missing, ignored map[string]bool, err error) {
+	missing = make(map[string]bool, len(t.pristine))
+	ignored = map[string]bool{}
 	for name, was := range t.pristine {
 		if was.mode != 0 {
 			missing[name] = true
 		}
 	}
+	scopes := t.newScopes(afterAgent)
 	err = t.walk(ctx, func(e entry) error {
+		in, err := scopes.of(e)
+		if err != nil {
+			return err
+		}
 		was, tracked := t.pristine[e.path]
 		switch {
 		case tracked && (was.mode == 0) == e.isDir():
 			delete(missing, e.path)
-			if was == e.stamp {
-				return nil
+		case in.policy.ignores(e):
+			return fs.SkipDir
+		case in.gitIgnores(e):
+			if !in.ignoredAtMark || !afterAgent {
+				ignored[e.path] = true
 			}
-		case t.policyIgnores(e.path, e.isDir()):
 			return fs.SkipDir
-		case t.gitIgnores(e.path, e.isDir()):
-			ignored[e.path] = true
-			return fs.SkipDir
+		case afterAgent && !e.isDir() && t.predatesMark(&in, e):
+			return nil
+		}
+		if e.isDir() {
+			scopes.enter(e)
+		}
+		if was == e.stamp {
+			return nil
 		}
 		return visit(e)
 	})
 	return missing, ignored, err
+}
+
+// predatesMark reports whether a file was there before the agent, but was
+// ignored then. Mark does not look into what is ignored, so the time must tell.
+func (t *Tracker) predatesMark(in *scope, e entry) bool {
+	return (in.ignoredAtMark || t.marked.ignored[e.path]) && e.ctime <= t.marked.time
 }
 
 // hasher returns a function that gives an entry's blob id, or "" once the
@@ -156,52 +188,81 @@ func (t *Tracker) hasher() func(entry) (string, error) {
 	}
 }
 
-// Mark records the tree as the agent finds it.
+// Mark records the tree as the next command finds it.
 func (t *Tracker) Mark(ctx context.Context) (err error) {
-	t.left = map[string]leftover{}
+	now := state{left: map[string]leftover{}}
 	blobOf := t.hasher()
-	t.missing, t.ignored, err = t.survey(ctx, func(e entry) error {
-		if !e.isDir() {
-			blob, _ := blobOf(e) // without one, its stamp alone tells whether the agent touched it
-			t.left[e.path] = leftover{e.stamp, blob}
-		} else if !e.readable() {
-			t.left[e.path] = leftover{stamp: e.stamp}
-			return fs.SkipDir
+	room := int64(maxKept)
+	now.missing, now.ignored, err = t.survey(ctx, false, func(e entry) error {
+		if e.isDir() {
+			now.left[e.path] = leftover{stamp: e.stamp}
+			if !e.readable() {
+				return fs.SkipDir
+			}
+			return nil
 		}
+		l := t.marked.left[e.path]
+		if l.stamp != e.stamp {
+			l = leftover{stamp: e.stamp}
+			l.blob, _ = blobOf(e) // without one, its stamp alone tells whether the agent touched it
+			if t.pristine[e.path].mode != 0 && l.blob != "" && e.size <= min(room, maxKeptFile) {
+				content, err := t.read(e)
+				l.content = content
+				l.kept = err == nil && t.blobOfBytes(content) == l.blob // a server may be writing to it
+			}
+		}
+		room -= int64(len(l.content))
+		now.left[e.path] = l
 		return nil
 	})
+	if len(now.ignored) > 0 {
+		now.time = time.Now().UnixNano()
+		waitPast(now.time)
+	}
+	t.marked = now
 	return err
 }
 
-// Changes returns the paths that changed since Mark, and the new ones that the
-// commit ignores. Nothing may be running in the tree.
+// Changes returns the paths that changed since Mark, and the new ones that git
+// ignores. Nothing may be running in the tree.
 func (t *Tracker) Changes(ctx context.Context) (changes []gate.Change, ignored []string, err error) {
 	blobOf := t.hasher()
-	missing, nowIgnored, err := t.survey(ctx, func(e entry) error {
-		before, wasLeft := t.left[e.path]
-		if wasLeft && before.stamp == e.stamp {
-			return fs.SkipDir
+	report := func(c gate.Change) {
+		changes = append(changes, c)
+		if before := t.marked.left[string(c.Path)]; before.mode != 0 {
+			bySetup := gate.Change{Path: c.Path, Mode: before.mode, BySetup: true}
+			if before.kept {
+				bySetup.Size = before.size
+				bySetup.Blob = before.blob
+			}
+			changes = append(changes, bySetup)
 		}
-		if e.isDir() {
+	}
+	missing, nowIgnored, err := t.survey(ctx, true, func(e entry) error {
+		before := t.marked.left[e.path]
+		switch {
+		case before.stamp == e.stamp && (!e.isDir() || !e.readable()):
+			return fs.SkipDir
+		case e.isDir():
 			return nil
 		}
 		blob, err := blobOf(e)
-		if err == nil && (blob == "" || blob != before.blob || e.mode != before.mode) {
-			changes = append(changes, gate.Change{Path: []byte(e.path), Mode: e.mode, Size: e.size, Blob: blob})
+		if err == nil && !before.same(leftover{stamp: e.stamp, blob: blob}) {
+			report(gate.Change{Path: []byte(e.path), Mode: e.mode, Size: e.size, Blob: blob})
 		}
 		return err
 	})
 	for name := range missing {
-		if !t.missing[name] {
-			changes = append(changes, gate.Change{Path: []byte(name), Mode: gate.ModeDeleted})
+		if !t.marked.missing[name] {
+			report(gate.Change{Path: []byte(name), Mode: gate.ModeDeleted})
 		}
 	}
 	for name := range nowIgnored {
-		if !t.ignored[name] {
+		if !t.marked.ignored[name] {
 			ignored = append(ignored, name)
 		}
 	}
-	slices.SortFunc(changes, func(a, b gate.Change) int { return bytes.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(changes, func(a, b gate.Change) int { return bytes.Compare(a.Path, b.Path) })
 	slices.Sort(ignored)
 	return changes, ignored, err
 }

@@ -16,11 +16,11 @@ import (
 
 func track(t *testing.T, dir, commit string, ignorePaths ...string) *Tracker {
 	t.Helper()
-	root, err := os.Open(dir)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	tracker, err := Track(t.Context(), root, commit, ignorePaths)
+	tracker, err := Track(t.Context(), root, []gate.Checkout{{Path: ".", Commit: commit}}, ignorePaths)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +44,9 @@ func changed(t *testing.T, tracker *Tracker) (changes []gate.Change, paths []str
 		t.Fatal(err)
 	}
 	for _, c := range changes {
-		paths = append(paths, string(c.Path))
+		if !c.BySetup {
+			paths = append(paths, string(c.Path))
+		}
 	}
 	return changes, paths
 }
@@ -63,6 +65,11 @@ mkdir cache; touch cache/x; mkfifo pipe; ln -s /etc link; truncate -s 1T sparse`
 	if want := []string{"by-both", "gone", "link", "same-size", "sparse"}; !slices.Equal(paths, want) {
 		t.Fatalf("changed %q, want %q", paths, want)
 	}
+	var bySetup strings.Builder
+	if err := tracker.Fetch(&bySetup, changes[1:2]); err != nil || bySetup.String() != "b\n" {
+		t.Errorf("setup's version is %q, %v", &bySetup, err)
+	}
+	changes = slices.Delete(changes, 1, 2)
 	if changes[0].Blob != testkit.Git(t, dir, "hash-object", "by-both") || changes[1].Mode != gate.ModeDeleted || changes[4].Blob != "" {
 		t.Errorf("%+v", changes)
 	}

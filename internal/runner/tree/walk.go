@@ -25,20 +25,22 @@ type stamp struct {
 	size  int64
 	inode uint64
 	ctime int64
+	mtime int64
 }
 
 // entry is a file, link or folder that a walk has come to.
 type entry struct {
 	stamp
-	path string
-	dir  int // the open folder that holds it
+	path  string
+	dir   int // the open folder that holds it
+	depth int // how many folders lie above it
 }
 
 func (e entry) isDir() bool { return e.mode == 0 }
 
 // walk visits all below an open folder, following no link and skipping every
 // .git and all that git could not hold. visit may return fs.SkipDir.
-func walk(ctx context.Context, parent int, name, at string, visit func(entry) error) error {
+func walk(ctx context.Context, parent int, name, at string, depth int, visit func(entry) error) error {
 	if len(at) > unix.PathMax {
 		return fmt.Errorf("%.60s... is %w", at, ErrTooDeep)
 	}
@@ -58,8 +60,9 @@ func walk(ctx context.Context, parent int, name, at string, visit func(entry) er
 		}
 		e, ok, err := lstat(fd, name, at)
 		if ok {
+			e.depth = depth
 			if err = visit(e); err == nil && e.isDir() {
-				err = walk(ctx, fd, name, e.path+"/", visit)
+				err = walk(ctx, fd, name, e.path+"/", depth+1, visit)
 			}
 		}
 		// A daemon of setup's may remove files during the first walks.
@@ -78,7 +81,7 @@ func lstat(dir int, name, at string) (e entry, ok bool, err error) {
 	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return e, false, &fs.PathError{Op: "stat", Path: at + name, Err: err}
 	}
-	e = entry{stamp{size: st.Size, inode: st.Ino, ctime: st.Ctim.Nano()}, at + name, dir}
+	e = entry{stamp: stamp{size: st.Size, inode: st.Ino, ctime: st.Ctim.Nano(), mtime: st.Mtim.Nano()}, path: at + name, dir: dir}
 	switch kind := st.Mode & unix.S_IFMT; {
 	case kind == unix.S_IFLNK:
 		e.mode = gate.ModeSymlink
@@ -94,5 +97,5 @@ func lstat(dir int, name, at string) (e entry, ok bool, err error) {
 
 // readable reports whether a folder can be walked.
 func (e entry) readable() bool {
-	return unix.Faccessat2(e.dir, path.Base(e.path), unix.R_OK|unix.X_OK, unix.AT_EACCESS) == nil
+	return len(e.path) < unix.PathMax && unix.Faccessat2(e.dir, path.Base(e.path), unix.R_OK|unix.X_OK, unix.AT_EACCESS) == nil
 }
