@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal/runner/room"
 	"gatekeeper/internal/runner/tree"
 	"gatekeeper/internal/runner/wire"
+	"gatekeeper/internal/scratch"
 )
 
 // openRoom is a room with its checkout, its environment and its ways out.
@@ -63,7 +64,7 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 		return err
 	}
 	// By then no process or mount of the room is left. Finish reports what stays.
-	defer s.removing.Go(func() { _ = os.RemoveAll(dir) })
+	defer s.removing.Go(func() { _ = scratch.RemoveAll(dir) })
 	defer release()
 
 	r := &openRoom{id: o.ID, host: s.host, user: user, top: path.Join(gate.RoomRoot, string(o.Room), "src"), start: o.Dir}

@@ -157,7 +157,12 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 			return reply, in.apply(ctx, r.Apply, patch)
 		})
 	case r.Exec != nil:
-		return s.inRoom(r.Exec.Room, func(in *openRoom) (wire.Reply, error) { return in.exec(ctx, c, r.Exec) })
+		return s.inRoom(r.Exec.Room, func(in *openRoom) (wire.Reply, error) {
+			if err := in.undoRedRuns(ctx, r.Exec.Phase); err != nil {
+				return reply, err
+			}
+			return in.exec(ctx, c, r.Exec)
+		})
 	case r.Collect != nil:
 		return s.inRoom(r.Collect.Room, func(in *openRoom) (wire.Reply, error) { return in.collect(ctx) })
 	case r.Fetch != nil:
