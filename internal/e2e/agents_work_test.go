@@ -48,7 +48,7 @@ func TestWhatARedRunWroteIsUndone(t *testing.T) {
 func TestSetupsLinesStayOutOfAFileThatTheAgentEdits(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testkit.Files{
-		"apart": "1\n2\n3\n", "appended": "1\n", "same-line": "1\n", "mode": "1\n", "dos.bat": "1\n2\n", "moved": "1\n2\n",
+		"apart": "1\n2\n3\n", "appended": "1\n", "same-line": "1\n", "mode": "1\n", "dos.bat": "1\n2\n", "moved": strings.Repeat("line\n", 30),
 		".gitattributes": "*.bat eol=crlf\n",
 	})
 	result := p.useGate(checkedGate(
