@@ -133,32 +133,30 @@ func plannedTests(t *gate.Tests) (lines []string) {
 	return lines
 }
 
+// plannedSteps lists the commands of each room that the gate needs.
 func plannedSteps(g *gate.Gate) (steps []string) {
-	add := func(room gate.Room, kind gate.Kind, name, run string) {
-		steps = append(steps, fmt.Sprintf("%-5s %s: %s", room, strings.TrimSpace(string(kind)+" "+name), strings.TrimSpace(run)))
-	}
-	setups := func(room gate.Room) {
+	for _, room := range plan.Rooms(g, false) {
+		add := func(kind gate.Kind, name, run string) {
+			steps = append(steps, fmt.Sprintf("%-5s %s: %s", room.Name, strings.TrimSpace(string(kind)+" "+name), strings.TrimSpace(run)))
+		}
 		for _, s := range g.Setups {
-			add(room, gate.KindSetup, s.Name, s.Run)
+			add(gate.KindSetup, s.Name, s.Run)
 		}
-	}
-	if g.Agent != nil || slices.ContainsFunc(g.Checks, func(c gate.Check) bool { return c.RedBefore }) {
-		setups(gate.WorkRoom)
-	}
-	for _, c := range g.Checks {
-		if c.RedBefore {
-			add(gate.WorkRoom, gate.KindRed, c.Name, c.Run)
+		for _, c := range room.Checks {
+			switch {
+			case room.Role == plan.Baseline:
+				add(gate.KindBefore, c.Name, c.Run)
+			case room.Role != plan.Proof:
+				add(gate.KindRed, c.Name, c.Run)
+			case c.Frozen != "":
+				add(gate.KindCheck, c.Name+" (frozen)", c.Run)
+			default:
+				add(gate.KindCheck, c.Name, c.Run)
+			}
 		}
-	}
-	if g.Agent != nil {
-		add(gate.WorkRoom, gate.KindAgent, "", cmp.Or(g.Agent.Run, g.Agent.Preset+" "+g.Agent.Version))
-	}
-	setups(gate.ProofRoom)
-	for _, c := range g.Checks {
-		if c.Frozen != "" {
-			c.Name += " (frozen)"
+		if room.Role == plan.Work {
+			add(gate.KindAgent, "", cmp.Or(g.Agent.Run, g.Agent.Preset+" "+g.Agent.Version))
 		}
-		add(gate.ProofRoom, gate.KindCheck, c.Name, c.Run)
 	}
 	return steps
 }
