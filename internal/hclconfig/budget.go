@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/hcl/v2"
@@ -23,11 +24,18 @@ const (
 	// maxExponent is in bits. It keeps a number short enough to write out.
 	maxExponent = 4096
 	// maxLoadTime is for the work that no size foretells, such as matching a
-	// regular expression.
-	maxLoadTime = 30 * time.Second
+	// regular expression. It is processor time, so a busy machine refuses no more than an idle one.
+	maxLoadTime = 20 * time.Second
 )
 
 var errTooMuchWork = fmt.Errorf("the expressions pass the limit of %d MiB on all the values that they make", maxWork>>20)
+
+// processorTime returns how much of it this process has used.
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
 
 // budget is the work that expressions may still do. Once it is spent, every
 // expression is unknown at no cost, so that evaluation ends quickly.

@@ -98,15 +98,17 @@ func Load(path string, opts Options) (*File, error) {
 		file, err = l.load(name, raw)
 		done <- err
 	}()
-	select {
-	case err := <-done:
-		return file, err
-	case <-time.After(maxLoadTime):
-		l.budget.expired.Store(true)
-		var r reporter
-		r.errorf(hcl.Range{}, "%s passes the limit of %s on evaluating a gate file", name, maxLoadTime)
-		return nil, r.diagnostics()
+	for start := processorTime(); processorTime()-start < maxLoadTime; {
+		select {
+		case err := <-done:
+			return file, err
+		case <-time.After(time.Second):
+		}
 	}
+	l.budget.expired.Store(true)
+	var r reporter
+	r.errorf(hcl.Range{}, "%s passes the limit of %s of processor time for a gate file", name, maxLoadTime)
+	return nil, r.diagnostics()
 }
 
 // parse returns the body of an HCL file, ready to evaluate, or nil if it has a syntax error.
