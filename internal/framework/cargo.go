@@ -38,7 +38,7 @@ func (cargoTest) Prepare(run Run) Prepared {
 		pkg, _, _ := strings.Cut(test.Class, "::")
 		if strings.HasSuffix(test.Class, cargoDocs) {
 			// rustdoc splits a filter at spaces, so the item's name has to do.
-			fmt.Fprintf(&only, "%s rustdoc %s\n", pkg, test.Name[strings.LastIndex(test.Name, " ")+1:])
+			fmt.Fprintf(&only, "%s rustdoc %s\n", pkg, test.Native[strings.LastIndex(test.Native, " ")+1:])
 		} else {
 			fmt.Fprintf(&only, "%s runner %s\n", pkg, test.Name)
 		}

@@ -273,9 +273,12 @@ func (l cargoLog) docTests(locate func(string) string) ([]testreport.Test, error
 		} else if match := cargoResult.FindSubmatch(line); match != nil && awaited > 0 {
 			awaited--
 			name := string(match[1])
-			test := l.test(cargoDocLine.ReplaceAllString(name, ""))
-			file, _, _ := strings.Cut(test.Name, " - ")
+			// Versions of cargo differ in where the path starts, so the id has it from the repository's root.
+			native := cargoDocLine.ReplaceAllString(name, "")
+			file, _, _ := strings.Cut(native, " - ")
+			test := l.test(locate(file) + native[len(file):])
 			test.File = locate(file)
+			test.Native = native
 			test.Skipped = string(match[2]) == "ignored"
 			if test.Failed = string(match[2]) == "FAILED"; test.Failed {
 				test.Message = messages[name]
