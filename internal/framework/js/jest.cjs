@@ -44,9 +44,11 @@ module.exports = function attach(_script, detach) {
   Module._load = function (/** @type {string} */ request, /** @type {unknown[]} */ ...rest) {
     const loaded = load.call(this, request, ...rest);
     if (request !== 'jest-config') return loaded;
-    const readConfigs = async (/** @type {unknown[]} */ ...args) => {
+    const readConfigs = async (/** @type {object} */ argv, /** @type {unknown[]} */ ...more) => {
       detach();
-      return adjust(await loaded.readConfigs(...args));
+      // With either of these on its command line, Jest never sets its exit code.
+      Object.assign(argv, { watch: false, watchAll: false });
+      return adjust(await loaded.readConfigs(argv, ...more));
     };
     return Object.create(loaded, { readConfigs: { value: readConfigs } });
   };

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gofrs/flock"
-
 	"gatekeeper/internal/testkit"
 )
 
@@ -34,31 +32,11 @@ var bootstrap = []string{
 	"--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=path-exclude=/usr/share/man/*",
 }
 
-// cached returns a folder that outlives the tests, filled once per recipe.
-func cached(t testing.TB, name, recipe string, fill func(dir string)) string {
-	t.Helper()
-	root, err := os.UserCacheDir()
-	check(t, err)
-	dir := filepath.Join(root, "gatekeeper-test", fmt.Sprintf("%s-%.4x", name, sha256.Sum256([]byte(recipe))))
-	check(t, os.MkdirAll(filepath.Dir(dir), 0o755))
-	lock := flock.New(dir + ".lock")
-	check(t, lock.Lock())
-	defer lock.Close()
-	if _, err := os.Stat(dir); err != nil {
-		draft := dir + ".new"
-		check(t, os.RemoveAll(draft))
-		check(t, os.Mkdir(draft, 0o755))
-		fill(draft)
-		check(t, os.Rename(draft, dir))
-	}
-	return dir
-}
-
 // unpacked returns the files of Debian packages. They are not installed, which
 // would add users and services to the machine.
 func unpacked(t testing.TB, packages ...string) string {
 	t.Helper()
-	return cached(t, packages[0], strings.Join(packages, " "), func(dir string) {
+	return testkit.Cached(t, packages[0], strings.Join(packages, " "), func(dir string) {
 		testkit.Tool(t, "apt-get", "apt")
 		run(t, dir, append([]string{"sh", "-ec", `apt-get -qq download "$@"; for f in *.deb; do dpkg -x "$f" .; rm "$f"; done`, "sh"}, packages...)...)
 	})
@@ -67,7 +45,7 @@ func unpacked(t testing.TB, packages ...string) string {
 // rootFS returns a tar file of this machine's Debian release, from its own apt sources.
 func rootFS(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(cached(t, "rootfs", strings.Join(bootstrap, " "), func(dir string) {
+	return filepath.Join(testkit.Cached(t, "rootfs", strings.Join(bootstrap, " "), func(dir string) {
 		sources := "/etc/apt/sources.list.d/debian.sources"
 		if _, err := os.Stat(sources); err != nil {
 			sources = "/etc/apt/sources.list"
@@ -84,7 +62,7 @@ func registryStore(t testing.TB) (dir, digest string) {
 	t.Helper()
 	repo := filepath.Join("docker/registry/v2/repositories", repository)
 	tagLink := filepath.Join(repo, "_manifests/tags", tag, "current/link")
-	dir = cached(t, "registry", imageConfig+strings.Join(bootstrap, " "), func(dir string) {
+	dir = testkit.Cached(t, "registry", imageConfig+strings.Join(bootstrap, " "), func(dir string) {
 		// store moves a file in among the blobs, and links the repository to it.
 		store := func(path, links, mediaType string) descriptor {
 			d := describe(t, path, mediaType)
