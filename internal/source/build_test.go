@@ -106,7 +106,7 @@ func TestNoChange(t *testing.T) {
 	}
 }
 
-func TestOnlyTheCommitsAttributesApply(t *testing.T) {
+func TestThePatchedAttributesApply(t *testing.T) {
 	t.Parallel()
 	dir, _ := newRepo(t, files{"legacy.auto": "old\r\n"})
 	testkit.Commit(t, dir, files{".gitattributes": ".git* text\n*.bat eol=crlf\n*.auto text=auto\n*.id ident\n", "a.bat": "1\n2\n", "untouched.bat": "1\n", "v.id": "$Id$\n", "plain": "1\n"})
@@ -119,7 +119,7 @@ func TestOnlyTheCommitsAttributesApply(t *testing.T) {
 	}
 
 	p, _, _ = runAgent(t, snap, `printf '* -diff\n*.bat -text\nplain text\n' > .gitattributes; printf '1\r\n3\r\n' > a.bat; printf 'raw\r\n' > plain`)
-	if diff := read(t, p.File); !strings.Contains(diff, " 1\n-2\n+3\n") || !strings.Contains(diff, "+raw\r\n") {
+	if diff := read(t, p.File); !strings.Contains(diff, "+1\r\n+3\r\n") || !strings.Contains(diff, "+raw\n") {
 		t.Errorf("with the agent's attributes, the diff is %q", diff)
 	}
 }
