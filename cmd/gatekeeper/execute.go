@@ -10,7 +10,7 @@ import (
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/receipt"
@@ -83,7 +83,7 @@ func privateFolders(gates []*gate.Gate, dirs ...string) (private []string) {
 	for _, g := range gates {
 		for _, dir := range []string{filepath.Dir(g.Config.Path), g.Source.Repo} {
 			if !seen[dir] && filepath.IsAbs(dir) {
-				root, _ := hclconfig.RepositoryRoot(dir)
+				root, _ := git.Root(dir)
 				seen[dir], dirs = true, append(dirs, root, dir)
 			}
 		}

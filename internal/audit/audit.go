@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/widen"
 )
@@ -84,7 +85,7 @@ func sections(inspected []hclconfig.Section, relative func(string) string) []Sec
 // relativeTo returns a function that writes a path as a gate file in dir would,
 // so that an audit reads the same in every checkout.
 func relativeTo(dir string) func(string) string {
-	root, ok := hclconfig.RepositoryRoot(dir)
+	root, ok := git.Root(dir)
 	if !ok {
 		root = dir
 	}

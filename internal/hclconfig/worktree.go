@@ -40,9 +40,6 @@ func newWorkTree(dir string) *workTree {
 	return &workTree{root: dir}
 }
 
-// RepositoryRoot is [git.Root].
-func RepositoryRoot(dir string) (string, bool) { return git.Root(dir) }
-
 func (t *workTree) Root() string { return t.root }
 
 func (t *workTree) Read(path string) ([]byte, string, error) {

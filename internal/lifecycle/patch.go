@@ -2,9 +2,11 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
@@ -14,20 +16,34 @@ import (
 	"gatekeeper/internal/text"
 )
 
+// collectTime bounds the taking of a patch, whatever the agent left.
+const collectTime = 5 * time.Minute
+
 // collect ends all that runs in the work room and takes the patch from it. It
 // outlasts the wall clock, so that a run that was stopped keeps the agent's work.
 func (x *rooms) collect(r *room) error {
-	changes, ignored, err := r.Collect(x.graceCtx)
+	ctx, cancel := context.WithTimeout(x.graceCtx, collectTime)
+	defer cancel()
+	err := x.takePatch(ctx, r)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return gate.Reasonf(gate.BadHost, "the patch could not be taken within %.0f minutes", collectTime.Minutes()).
+			WithHint("if the agent leaves very many files, list them in .gitignore or in the policy's ignore_paths")
+	}
+	return err
+}
+
+func (x *rooms) takePatch(ctx context.Context, r *room) error {
+	changes, ignored, err := r.Collect(ctx)
 	if err != nil {
 		return err
 	}
 	if len(ignored) > 0 {
 		x.warn(gate.Reasonf(gate.IgnoredFiles, "the commit git-ignores what the agent made at %s, so the patch leaves it out", text.List(ignored)))
 	}
-	if x.inputs.patch, err = x.inputs.agentCommit.BuildPatch(x.graceCtx, changes, r.Fetch); err != nil {
+	if x.inputs.patch, err = x.inputs.agentCommit.BuildPatch(ctx, changes, r.Fetch); err != nil {
 		return err
 	}
-	return x.keepPatch(x.graceCtx, x.inputs.patch)
+	return x.keepPatch(ctx, x.inputs.patch)
 }
 
 // keepPatch puts a patch on record, and in the evidence unless it holds a secret.
