@@ -100,11 +100,6 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 	if err != nil {
 		return err
 	}
-	results := make([]*receipt.Result, len(runs))
-	for i, run := range runs {
-		results[i] = run.Result
-	}
-	code := receipt.ExitCode(results)
 	err = finishRun(x.out, runs)
 	if !x.json {
 		view.Summary(stdout, runs, viewOptions(x.verbose))
@@ -112,11 +107,8 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 	if err != nil {
 		// Each gate's own evidence is whole, so its verdict stands.
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			sayf(stderr, "warning: %s", line)
+			view.Sayf(stderr, "warning: %s", line)
 		}
 	}
-	if code != receipt.ExitPass {
-		return exitCode(code)
-	}
-	return nil
+	return exitCode(receipt.ExitCode(view.Results(runs)))
 }

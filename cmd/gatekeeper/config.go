@@ -20,8 +20,9 @@ func configCommands() []*cobra.Command {
 
 // varFlags are the flags of every command that reads a gate file.
 type varFlags struct {
-	vars, files []string
-	inspect     bool // the file will not run, so a variable may lack a value
+	vars, files   []string
+	inspect       bool // the file will not run, so a variable may lack a value
+	noEnvironment bool // GATEKEEPER_VAR_* are not read
 }
 
 func (v *varFlags) register(cmd *cobra.Command) {
@@ -30,7 +31,11 @@ func (v *varFlags) register(cmd *cobra.Command) {
 }
 
 func (v *varFlags) options() hclconfig.Options {
-	return hclconfig.Options{Vars: v.vars, VarFiles: v.files, Environ: os.Environ(), Inspect: v.inspect}
+	opts := hclconfig.Options{Vars: v.vars, VarFiles: v.files, Inspect: v.inspect}
+	if !v.noEnvironment {
+		opts.Environ = os.Environ()
+	}
+	return opts
 }
 
 // load reads the gate file that args names, and prints its warnings and mistakes.

@@ -13,6 +13,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
+	"gatekeeper/internal/view"
 )
 
 func fingerprintCommand() *cobra.Command {
@@ -63,7 +64,10 @@ key, 2 when one cannot be read, and else 0.`,
 			if err != nil {
 				return err
 			}
-			return printComparison(cmd.OutOrStdout(), local, agent, keys)
+			if view.Fingerprints(stdout, local, agent, keys) {
+				return exitCode(receipt.ExitFail)
+			}
+			return nil
 		},
 	}
 	cmd.Flags().StringSliceVar(&require, "require", nil, "the `KEYS` that must agree (default arch,python,node,uname and each lock file's)")
@@ -85,27 +89,4 @@ func readFingerprint(path string) (f fingerprint.Fingerprint, err error) {
 			WithHint("make one with: gatekeeper fingerprint > FILE")
 	}
 	return f, nil
-}
-
-func printComparison(w io.Writer, local, agent fingerprint.Fingerprint, require []string) (drifted error) {
-	say := func(line string) { fmt.Fprintln(w, text.Line(line)) }
-	for _, c := range fingerprint.Compare(local, agent, require) {
-		difference := fmt.Sprintf("%s: local=%s agent=%s", c.Key, c.Baseline, c.Room)
-		switch {
-		case c.Same && c.Required:
-			say("OK " + c.Key + "=" + c.Baseline)
-		case c.Required:
-			say("DRIFT " + difference)
-			drifted = exitCode(receipt.ExitFail)
-		case !c.Same:
-			say("NOTE " + difference)
-		}
-	}
-	if names := agent.OnlyEnvKeys(local); len(names) > 0 {
-		say("AGENT_ONLY_ENV_KEYS " + strings.Join(names, ","))
-	}
-	if names := local.OnlyEnvKeys(agent); len(names) > 0 {
-		say("LOCAL_ONLY_ENV_KEYS " + strings.Join(names, ","))
-	}
-	return drifted
 }

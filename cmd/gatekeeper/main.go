@@ -10,10 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/server"
-	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
 
@@ -52,11 +50,7 @@ func run(args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	reason := gate.ReasonOf(err, gate.BadConfig)
-	fmt.Fprintln(stderr, "error:", text.Lines(reason.Message))
-	if reason.Hint != "" {
-		fmt.Fprintln(stderr, "hint:", text.Lines(reason.Hint))
-	}
+	view.Error(stderr, err)
 	return receipt.ExitBlocked
 }
 

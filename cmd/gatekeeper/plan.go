@@ -39,7 +39,7 @@ would keep a gate from starting.`,
 			}
 			cfg.Emit = func(e event.Event) {
 				if e.Warning != nil {
-					sayf(cmd.ErrOrStderr(), "warning: %s", e.Warning.Message)
+					view.Sayf(cmd.ErrOrStderr(), "warning: %s", e.Warning.Message)
 				}
 			}
 			plans, err := lifecycle.Plan(cmd.Context(), cfg, gates)

@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/digitalocean"
@@ -21,6 +23,8 @@ var providers = map[string]provider.Open{
 	"local":        local.Open,
 	"ssh":          ssh.Open,
 }
+
+func providerNames() []string { return slices.Sorted(maps.Keys(providers)) }
 
 // openProvider returns a function that opens providers by name.
 func openProvider(sudo bool) func(name string) (provider.Provider, error) {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +16,7 @@ import (
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/replay"
+	"gatekeeper/internal/verify"
 	"gatekeeper/internal/view"
 )
 
@@ -71,50 +71,41 @@ func (f *replayFlags) replay(cmd *cobra.Command, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	var want expectations
+	var want verify.Demands
 	if cmd.Flags().Changed("key") {
-		if want.trust, err = evidence.LoadTrust(f.key); err != nil {
+		if want.Trust, err = evidence.LoadTrust(f.key); err != nil {
 			return err
 		}
 	}
-	records, err := evidence.Open(dir)
+	report, err := verify.Folder(dir, want)
 	if err != nil {
 		return err
 	}
-	found, ok := verify(dir, records, want)
-	if view.Verified(stdout, found, viewOptions(false)); !ok {
+	view.Verified(stdout, report, viewOptions(false))
+	if !report.OK() {
 		return exitCode(receipt.ExitFail)
 	}
-
-	var recorded []*receipt.Result
-	for _, rec := range records {
-		if f.overwrites(rec) {
-			return gate.Reasonf(gate.BadConfig, "--out %s would replace the evidence that is to be replayed", f.out).WithHint("choose another folder")
-		}
-		if g, err := f.rebuild(rec); err != nil {
-			sayf(stderr, "error: cannot replay gate %s: %v", rec.Result.Gate, err)
-		} else {
-			hosts.Gates, recorded = append(hosts.Gates, g), append(recorded, rec.Result)
-		}
-	}
-	if len(recorded) == 0 {
-		return exitCode(receipt.ExitBlocked)
-	}
-	gates, err := hosts.Select(nil, f.host)
+	plan, err := replay.Prepare(report, f.out, f.Options)
 	if err != nil {
 		return err
 	}
-	code, err := f.compare(cmd.Context(), gates, recorded)
-	if code == receipt.ExitPass && len(recorded) < len(records) {
-		code = receipt.ExitBlocked
+	for _, note := range plan.Notes {
+		view.Sayf(stdout, "note: %s", note)
 	}
-	if err == nil && code != receipt.ExitPass {
-		return exitCode(code)
+	for _, refusal := range plan.Refused {
+		view.Sayf(stderr, "error: %v", refusal)
 	}
-	return err
+	if len(plan.Gates) == 0 {
+		return exitCode(receipt.ExitBlocked)
+	}
+	hosts.Gates = plan.Gates
+	if plan.Gates, err = hosts.Select(nil, f.host); err != nil {
+		return err
+	}
+	return f.compare(cmd.Context(), plan)
 }
 
-// hosts returns the operator's gate file, if one is named, without its gates.
+// hosts returns the operator's gate file, if one is named.
 func (f *replayFlags) hosts(cmd *cobra.Command) (*hclconfig.File, error) {
 	if f.config == "" && cmp.Or(f.host, gate.Local) == gate.Local {
 		return &hclconfig.File{}, nil
@@ -123,66 +114,30 @@ func (f *replayFlags) hosts(cmd *cobra.Command) (*hclconfig.File, error) {
 		return nil, gate.Reasonf(gate.BadConfig, "--config and --host go together").
 			WithHint("such as: --config gate.hcl --host docker.debian")
 	}
-	file, err := f.vars.load(cmd, []string{f.config})
-	if err == nil {
-		file.Gates = nil
-	}
-	return file, err
+	return f.vars.load(cmd, []string{f.config})
 }
 
-// overwrites reports whether the replay's own evidence would go where rec is.
-func (f *replayFlags) overwrites(rec *evidence.Record) bool {
-	was, _ := os.Stat(rec.Dir)
-	return f.out != "" && slices.ContainsFunc([]string{f.out, filepath.Join(f.out, rec.Result.Gate)}, func(dir string) bool {
-		now, err := os.Stat(dir)
-		return err == nil && os.SameFile(was, now)
-	})
-}
-
-// rebuild makes the gate to run, and says what it may reach and what it lacks.
-func (f *replayFlags) rebuild(rec *evidence.Record) (*gate.Gate, error) {
-	recorded, err := rec.Gate()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := filepath.Abs(rec.Dir)
-	if err != nil {
-		return nil, err
-	}
-	g, withheld, err := replay.Rebuild(dir, recorded, rec.Result, f.Options)
-	if err != nil {
-		return nil, err
-	}
-	if hosts := slices.Concat(g.Network.Setup, g.Network.Check); len(hosts) > 0 {
-		sayf(stdout, "note: gate %s may reach %s; --offline forbids that", g.Name, strings.Join(hosts, ", "))
-	}
-	if len(withheld) > 0 {
-		sayf(stdout, "note: gate %s goes without %s; --allow NAME passes one", g.Name, strings.Join(withheld, ", "))
-	}
-	return g, nil
-}
-
-// compare runs the gates, shows each beside its record, and returns the exit code.
-func (f *replayFlags) compare(ctx context.Context, gates []*gate.Gate, recorded []*receipt.Result) (code int, err error) {
-	f.run, f.replayOf = lifecycle.NewRunID(), recorded[0].Run
+// compare runs the gates, and shows each beside its record.
+func (f *replayFlags) compare(ctx context.Context, plan *replay.Plan) (err error) {
+	f.run = lifecycle.NewRunID()
+	f.replayOf = plan.Recorded[0].Run
 	temporary := f.out == ""
 	if temporary {
 		if f.out, err = os.MkdirTemp("", "gatekeeper.replay."); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	runs, err := f.execute(ctx, gates)
-	var outcomes []*receipt.Result
+	runs, err := f.execute(ctx, plan.Gates)
 	for i, run := range runs {
-		view.Replayed(stdout, recorded[i], run, viewOptions(false))
-		_, verdict := replay.Compare(recorded[i], run.Result)
-		outcomes = append(outcomes, &receipt.Result{Verdict: verdict, Teardown: run.Result.Teardown})
+		view.Replayed(stdout, plan.Recorded[i], run, viewOptions(false))
 	}
-	if code = receipt.ExitCode(outcomes); temporary && (code == receipt.ExitPass || err != nil) {
-		return code, cmp.Or(err, os.RemoveAll(f.out))
+	code := plan.ExitCode(view.Results(runs))
+	if temporary && (code == receipt.ExitPass || err != nil) {
+		return cmp.Or(err, os.RemoveAll(f.out))
 	}
-	if err == nil {
-		sayf(stdout, "The replay's logs are in %s", f.out)
+	if err != nil {
+		return err
 	}
-	return code, err
+	view.Sayf(stdout, "The replay's logs are in %s", f.out)
+	return exitCode(code)
 }

@@ -223,6 +223,15 @@ func (f *Folder) replaceReceipt(encoded []byte) error {
 }
 
 func (f *Folder) writeGate(g *gate.Gate) error {
+	data, err := encode(Recorded(g))
+	if err != nil {
+		return err
+	}
+	return f.write(receipt.FileGate, data)
+}
+
+// Recorded returns a copy of g as gate.json holds it, with no password in any address.
+func Recorded(g *gate.Gate) *gate.Gate {
 	recorded := *g
 	recorded.Source.Repo = withoutCredentials(g.Source.Repo)
 	if g.Model != nil {
@@ -230,11 +239,7 @@ func (f *Folder) writeGate(g *gate.Gate) error {
 		model.BaseURL = withoutCredentials(model.BaseURL)
 		recorded.Model = &model
 	}
-	data, err := encode(&recorded)
-	if err != nil {
-		return err
-	}
-	return f.write(receipt.FileGate, data)
+	return &recorded
 }
 
 func withoutCredentials(address string) string {

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -107,4 +108,26 @@ func removeRunReports(out string) error {
 		}
 	}
 	return nil
+}
+
+// Locate returns the evidence that dir stands for: the latest run of a gate
+// file's folder, or else dir itself. Without dir, it looks for the nearest
+// latest run, from the working folder up to its repository's root.
+func Locate(dir string) (string, error) {
+	if dir != "" {
+		return cmp.Or(Latest(dir), dir), nil
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		if latest := Latest(dir); latest != "" {
+			return latest, nil
+		}
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
+			return "", gate.Reasonf(gate.BadConfig, "there is no run to show here").
+				WithHint("run gatekeeper apply, or name a folder: gatekeeper show EVIDENCE")
+		}
+	}
 }

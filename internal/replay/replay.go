@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"gatekeeper/internal/framework"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 )
@@ -51,7 +52,7 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 	g = &gate.Gate{
 		Name:   r.Gate,
 		Host:   gate.LocalHost(),
-		Source: gate.Source{Repo: opts.Repo, SHA: r.Inputs.SHA, Dir: recorded.Source.Dir, Exclude: recorded.Source.Exclude},
+		Source: gate.Source{Repo: opts.Repo, SHA: r.Inputs.SHA, Dir: recorded.Source.Dir, Exclude: recorded.Source.Exclude, CommitPatch: recorded.Source.CommitPatch},
 		Env:    gate.Env{Allow: allowed(recorded.Env.Allow), Set: recorded.Env.Set},
 		Limits: gate.Limits{WallClock: recorded.Limits.WallClock, CommandTimeout: recorded.Limits.CommandTimeout},
 		Policy: gate.Policy{AllowSandboxPaths: true},
@@ -68,7 +69,9 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 	for i, c := range recorded.Checks {
 		check := gate.Check{Command: gate.Command{Name: c.Name}, Frozen: "the recorded run skipped it"}
 		if r.Checks[i].Outcome != receipt.CheckSkipped {
-			check = gate.Check{Command: command(c.Command), JUnit: c.JUnit, Repeat: c.Repeat}
+			check = gate.Check{Command: command(c.Command), JUnit: c.JUnit, Repeat: c.Repeat, Tests: tests(c.Tests)}
+			// A tests block runs on the untouched commit in any case, and its outcome depends on this demand.
+			check.RedBefore = c.Tests != nil && c.RedBefore && len(c.RedWith) == 0
 		}
 		g.Checks = append(g.Checks, check)
 	}
@@ -76,15 +79,28 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 	return g, slices.Compact(withheld), nil
 }
 
+func tests(t *gate.Tests) *gate.Tests {
+	if t == nil {
+		return nil
+	}
+	return &gate.Tests{
+		Framework: t.Framework, Paths: t.Paths, MayChange: t.MayChange, Hidden: t.Hidden, HiddenPatch: t.HiddenPatch,
+		MustPass: t.MustPass, MustFail: t.MustFail, IgnoreOldFailures: t.IgnoreOldFailures,
+	}
+}
+
 func replayable(g *gate.Gate, r *receipt.Result) error {
 	ran := func(c receipt.CheckResult) bool {
 		return c.Outcome != receipt.CheckSkipped && c.Outcome != receipt.CheckNotRun
 	}
 	sameName := func(a gate.Check, b receipt.CheckResult) bool { return a.Name == b.Name }
+	unknownFramework := func(c gate.Check) bool {
+		return c.Tests != nil && !slices.Contains(framework.Names(), c.Tests.Framework)
+	}
 	switch sha := r.Inputs.SHA; {
 	case r.Patch != nil && r.Patch.Withheld:
 		return errors.New("its patch was withheld, because it held a secret")
-	case !slices.ContainsFunc(r.Checks, ran) && !has(r, gate.SetupFailed):
+	case !slices.ContainsFunc(r.Checks, ran):
 		return errors.New("the recorded run ran no check")
 	case !regexp.MustCompile(`^[\w-]+(\.[\w-]+)?$`).MatchString(r.Gate):
 		return errors.New("that is not the name of a gate")
@@ -92,6 +108,8 @@ func replayable(g *gate.Gate, r *receipt.Result) error {
 		return errors.New("its receipt has no commit id")
 	case !slices.EqualFunc(g.Checks, r.Checks, sameName):
 		return errors.New("gate.json and its receipt list different checks")
+	case slices.ContainsFunc(g.Checks, unknownFramework):
+		return errors.New("it names a test framework that this gatekeeper does not know")
 	case g.Limits.WallClock <= 0 || g.Limits.WallClock > maxWallClock:
 		return errors.New("its wall clock is out of range")
 	}
@@ -126,7 +144,7 @@ func Compare(recorded, replayed *receipt.Result) (pairs []Pair, verdict gate.Ver
 		switch code := reason.Code; {
 		case code == gate.SetupFailed || code == gate.WallClock:
 			stoppedAlike = has(recorded, code)
-		case code != gate.CheckFailed && code != gate.Flaky:
+		case code != gate.CheckFailed && code != gate.TestsTampered && code != gate.Flaky:
 			blocked = true
 		}
 	}
@@ -145,7 +163,7 @@ func Compare(recorded, replayed *receipt.Result) (pairs []Pair, verdict gate.Ver
 				pair.Match = Same
 			}
 		// A test that failed then and cannot be found now has not failed again.
-		case now.Outcome == was.Outcome && (now.Outcome != receipt.CheckFailed || now.ExitCode == was.ExitCode):
+		case now.Outcome == was.Outcome && (now.Outcome != receipt.CheckFailed || failedAlike(was, now)):
 			pair.Match = Same
 		}
 		if pair.Match == Different {
@@ -154,4 +172,11 @@ func Compare(recorded, replayed *receipt.Result) (pairs []Pair, verdict gate.Ver
 		pairs = append(pairs, pair)
 	}
 	return pairs, verdict
+}
+
+func failedAlike(was, now receipt.CheckResult) bool {
+	if was.Tests != nil && now.Tests != nil && !slices.Equal(was.Tests.Broken, now.Tests.Broken) {
+		return false
+	}
+	return was.ExitCode == now.ExitCode
 }

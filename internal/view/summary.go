@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
@@ -24,6 +25,24 @@ func Summary(w io.Writer, runs []Run, opts Options) {
 	default:
 		p.runSummary(runs)
 	}
+}
+
+// Shown prints the summary of the newest run among records.
+func Shown(stdout, stderr io.Writer, records []*evidence.Record, opts Options) {
+	var runs []Run
+	var older []string
+	newest := evidence.Newest(records)
+	for _, rec := range records {
+		if rec.Result.Run == newest.Run {
+			runs = append(runs, Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS})
+		} else {
+			older = append(older, rec.Result.Gate)
+		}
+	}
+	if len(older) > 0 {
+		Sayf(stderr, "note: left out, as being from an earlier run: %s", text.List(older))
+	}
+	Summary(stdout, runs, opts)
 }
 
 func (p *printer) gateSummary(run Run) {

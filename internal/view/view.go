@@ -41,3 +41,12 @@ type Run struct {
 	Dir    string // its evidence; empty when it has none
 	FS     fs.FS  // reads Dir; may be nil
 }
+
+// Results returns the result of each run.
+func Results(runs []Run) []*receipt.Result {
+	results := make([]*receipt.Result, len(runs))
+	for i, run := range runs {
+		results[i] = run.Result
+	}
+	return results
+}

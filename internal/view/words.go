@@ -273,7 +273,9 @@ func denial(c gate.Connection) string {
 const maxListed = 10
 
 // firstFew returns the items to list, and how many are left out.
-func firstFew[T any](items []T) ([]T, int) {
-	n := min(len(items), maxListed)
+func firstFew[T any](items []T) ([]T, int) { return first(items, maxListed) }
+
+func first[T any](items []T, limit int) ([]T, int) {
+	n := min(len(items), limit)
 	return items[:n], len(items) - n
 }
