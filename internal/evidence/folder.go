@@ -26,8 +26,9 @@ const tempReceipt = ".receipt.tmp"
 
 // Folder is the evidence of one gate, being written.
 type Folder struct {
-	path string
-	lock *os.File
+	path  string
+	lock  *os.File
+	space space
 }
 
 // Report is a file that is made from the result and the other files.
@@ -46,6 +47,7 @@ func Begin(out string, g *gate.Gate, r *receipt.Result) (*Folder, error) {
 	f := &Folder{path: filepath.Join(out, g.Name)}
 	if err := f.begin(g, r); err != nil {
 		f.lock.Close()
+		f.space.releaseReserve()
 		reason := gate.Reasonf(gate.BadConfig, "cannot write evidence to %s: %v", f.path, err)
 		return nil, reason.WithHint("choose another folder with --out")
 	}
@@ -82,6 +84,7 @@ func (f *Folder) begin(g *gate.Gate, r *receipt.Result) error {
 			return err
 		}
 	}
+	f.space.reserveIn(f.path)
 	return errors.Join(f.writeGate(g), f.write(receipt.FileTask, g.Task),
 		f.write(receipt.FilePatch, nil), f.write(receipt.FileTrace, nil), f.write(receipt.FileNetwork, nil),
 		os.Mkdir(filepath.Join(f.path, receipt.DirLogs), 0o777))
@@ -152,42 +155,57 @@ func (f *Folder) Path() string { return f.path }
 func (f *Folder) FS() fs.FS { return plainFS(f.path) }
 
 // Create starts a file of the evidence, or empties it. Writes are not buffered.
+// When the disk is full, logs give way to it.
 func (f *Folder) Create(name string) (io.WriteCloser, error) {
 	if !fs.ValidPath(name) {
 		return nil, fmt.Errorf("%q cannot name a file of the evidence", name)
 	}
-	if err := os.MkdirAll(filepath.Join(f.path, filepath.Dir(name)), 0o777); err != nil {
+	path := filepath.Join(f.path, name)
+	if err := retry(f.space.giveUpAnything, func() error { return os.MkdirAll(filepath.Dir(path), 0o777) }); err != nil {
 		return nil, err
 	}
-	file, err := os.Create(filepath.Join(f.path, name))
-	if err != nil {
-		return nil, err
-	}
-	return file, nil
+	return create(path, f.space.giveUpAnything)
 }
 
 // Finish completes the evidence: the gate as resolved, the reports, and last
-// the receipt, with r.Files filled in. A report or a signature that fails is
-// returned as an error, but does not cost the receipt.
+// the receipt, with r.Files filled in. A lost log, or a report or a signature
+// that fails, is returned as an error. It does not cost the receipt, but that
+// receipt never says pass.
 func (f *Folder) Finish(g *gate.Gate, r *receipt.Result, reports []Report, signer *Signer) error {
 	defer f.lock.Close()
 	r.Signer = ""
 	if signer != nil {
 		r.Signer = signer.fingerprint()
 	}
-	errs := []error{f.writeGate(g)}
-	for _, report := range append([]Report{{receipt.FileSteps, stepsTable}}, reports...) {
-		errs = append(errs, render(filepath.Join(f.path, report.Name), func(w io.Writer) error {
-			return report.Render(w, g, r, f.FS())
+	trouble := retry(f.space.giveUpLog, func() error { return f.writeGate(g) })
+	reports = append([]Report{{receipt.FileSteps, stepsTable}}, reports...)
+	for _, report := range reports {
+		trouble = errors.Join(trouble, retry(f.space.giveUpLog, func() error {
+			return render(filepath.Join(f.path, report.Name), func(w io.Writer) error { return report.Render(w, g, r, f.FS()) })
 		}))
 	}
-	if err := errors.Join(append(errs, f.seal(r, signer))...); err != nil {
+	f.space.releaseReserve()
+	giveUpReports := func() bool {
+		for _, report := range reports {
+			_ = os.Remove(filepath.Join(f.path, report.Name)) // it may never have been written
+		}
+		trouble = errors.Join(trouble, errors.New("the disk is full, so the reports were removed"))
+		had := len(reports) > 0
+		reports = nil
+		return had
+	}
+	err := retry(func() bool { return f.space.giveUpLog() || giveUpReports() }, func() error {
+		return f.seal(r, signer, errors.Join(trouble, f.space.lostLogs()))
+	})
+	if err := errors.Join(trouble, f.space.lostLogs(), err); err != nil {
 		return fmt.Errorf("cannot finish the evidence in %s: %w", f.path, err)
 	}
 	return nil
 }
 
-func (f *Folder) seal(r *receipt.Result, signer *Signer) error {
+// seal writes the receipt. trouble is what is already wrong with the evidence.
+func (f *Folder) seal(r *receipt.Result, signer *Signer, trouble error) error {
+	_ = os.Remove(filepath.Join(f.path, tempReceipt)) // left by an attempt that found the disk full
 	r.Files = map[string]string{}
 	err := walkFiles(f.FS(), func(name string) (err error) {
 		r.Files[name], err = hashFile(f.FS(), name)
@@ -196,17 +214,34 @@ func (f *Folder) seal(r *receipt.Result, signer *Signer) error {
 	if err != nil {
 		return err
 	}
-	encoded, err := encode(r.Receipt())
+	encoded, err := encode(blockedBy(trouble, r))
 	if err != nil {
 		return err
 	}
+	var signErr error
 	if signer != nil {
 		var signature []byte
-		if signature, err = signer.sign(encoded); err == nil {
-			err = f.write(receipt.FileSignature, signature)
+		if signature, signErr = signer.sign(encoded); signErr == nil {
+			signErr = f.write(receipt.FileSignature, signature)
 		}
 	}
-	return errors.Join(err, f.replaceReceipt(encoded))
+	if signErr != nil {
+		if encoded, err = encode(blockedBy(errors.Join(trouble, signErr), r)); err != nil {
+			return err
+		}
+	}
+	return errors.Join(signErr, f.replaceReceipt(encoded))
+}
+
+// blockedBy returns the receipt of r. With any trouble, a pass becomes blocked.
+func blockedBy(trouble error, r *receipt.Result) *receipt.Result {
+	written := r.Receipt()
+	if trouble != nil && written.Verdict == gate.Pass {
+		written.Verdict = gate.Blocked
+		written.Proof = []receipt.Proof{}
+		written.Reasons = append(written.Reasons, gate.Reasonf(gate.Unfinished, "cannot complete the evidence: %v", trouble))
+	}
+	return written
 }
 
 func (f *Folder) write(name string, data []byte) error {
@@ -267,6 +302,7 @@ func render(path string, content func(io.Writer) error) error {
 	}
 	w := bufio.NewWriterSize(file, 64<<10)
 	if err := errors.Join(content(w), w.Flush(), file.Close()); err != nil {
+		_ = os.Remove(path) // half a report could mislead, and takes space
 		return fmt.Errorf("write %s: %w", filepath.Base(path), err)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 
 	"gatekeeper/internal/receipt"
@@ -23,6 +24,9 @@ type plainFS string
 func (dir plainFS) Open(name string) (fs.File, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
+	if strings.Count(name, "/") >= maxDepth {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fmt.Errorf("more than %d folders deep", maxDepth)}
 	}
 	root, err := os.OpenRoot(string(dir))
 	if err != nil {

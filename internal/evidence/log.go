@@ -17,7 +17,8 @@ import (
 
 // Log starts logs/<name>.log and returns its path within the evidence. A name
 // that is taken gets a number. Past [gate.MaxLog], the log keeps its tail
-// under a line that says so.
+// under a line that says so. A log that finds the disk full gives its space
+// back, and fails from then on.
 func (f *Folder) Log(name string) (w io.WriteCloser, rel string, err error) {
 	name = strings.Map(func(r rune) rune {
 		if strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-", r) {
@@ -30,7 +31,9 @@ func (f *Folder) Log(name string) (w io.WriteCloser, rel string, err error) {
 	for n := 2; ; n++ {
 		file, err := os.OpenFile(filepath.Join(f.path, rel), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 		if err == nil {
-			return &tailLog{path: file.Name(), limit: gate.MaxLog, file: file}, rel, nil
+			log := &tailLog{path: file.Name(), name: rel, limit: gate.MaxLog, file: file}
+			f.space.track(log)
+			return log, rel, nil
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return nil, "", err
@@ -44,6 +47,7 @@ func (f *Folder) Log(name string) (w io.WriteCloser, rel string, err error) {
 // order. Close joins the two.
 type tailLog struct {
 	path  string
+	name  string // within the evidence
 	limit int64
 
 	mu    sync.Mutex
@@ -51,6 +55,7 @@ type tailLog struct {
 	older *os.File // full, and no longer in the folder
 	size  int64    // of file
 	total int64
+	lost  error // why the log was given up
 }
 
 func (l *tailLog) Write(p []byte) (written int, err error) {
@@ -59,6 +64,7 @@ func (l *tailLog) Write(p []byte) (written int, err error) {
 	if l.file == nil {
 		return 0, fs.ErrClosed
 	}
+	err = l.lost
 	for written < len(p) && err == nil {
 		if l.size == l.limit {
 			l.older.Close()
@@ -72,7 +78,40 @@ func (l *tailLog) Write(p []byte) (written int, err error) {
 		l.size += int64(n)
 		l.total += int64(n)
 	}
+	if diskFull(err) {
+		l.giveUp(err)
+	}
 	return written, err
+}
+
+// reclaimable is about how much space giving the log up would free.
+func (l *tailLog) reclaimable() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lost != nil {
+		return 0
+	}
+	return l.total
+}
+
+// giveUp cuts the log down to its last lines. The caller holds the lock. Errors
+// are dropped, because the log already counts as lost.
+func (l *tailLog) giveUp(cause error) {
+	if l.lost != nil {
+		return
+	}
+	l.lost = cause
+	l.older.Close()
+	l.older = nil
+	file, err := os.OpenFile(l.path, os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	_, _ = file.Seek(-keptOfLog, io.SeekEnd) // fails on a shorter file, which is then read whole
+	end, _ := io.ReadAll(file)
+	_ = file.Truncate(0)
+	_, _ = file.WriteAt(append([]byte("[gatekeeper: the disk was full, so only this part of the log was kept]\n"), end...), 0)
 }
 
 // restart begins an empty file and returns the last one, still open.
@@ -97,6 +136,9 @@ func (l *tailLog) Close() (err error) {
 	}
 	if l.older != nil {
 		err = errors.Join(l.join(), l.older.Close())
+	}
+	if diskFull(err) {
+		l.giveUp(err)
 	}
 	err = errors.Join(err, l.file.Close())
 	l.file = nil

@@ -2,25 +2,25 @@ package evidence
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 )
 
-// maxRecord is the size limit of receipt.json and gate.json.
-const maxRecord = 64 << 20
-
 // Record is one gate's evidence, opened for reading. Nothing in it can be
 // trusted before [Record.Verify].
 type Record struct {
-	Dir    string
-	FS     fs.FS
-	Result *receipt.Result
+	Dir     string
+	FS      fs.FS
+	Result  *receipt.Result
+	Running bool // the run is still writing to the folder
 
 	receipt []byte // the bytes that Result was read from
 }
@@ -38,12 +38,28 @@ func Open(dir string) ([]*Record, error) {
 	var records []*Record
 	for _, dir := range dirs {
 		rec := &Record{Dir: dir, FS: plainFS(dir)}
-		if rec.receipt, rec.Result, err = readReceipt(rec.FS); err != nil {
+		rec.receipt, rec.Result, err = readReceipt(rec.FS)
+		if err == nil && len(rec.Result.Files) == 0 {
+			if rec.Running = claimed(dir); !rec.Running {
+				rec.receipt, rec.Result, err = readReceipt(rec.FS) // the run may have ended just now
+			}
+		}
+		if err != nil {
 			return nil, fmt.Errorf("cannot read evidence from %s: %w", dir, err)
 		}
 		records = append(records, rec)
 	}
 	return records, nil
+}
+
+// claimed reports whether a run holds the lock on a gate's folder.
+func claimed(dir string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	return errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // gateFolders returns dir if it is a gate's evidence, and else the folders in
@@ -69,8 +85,16 @@ func gateFolders(dir string) ([]string, error) {
 	return dirs, err
 }
 
+func readRecord(fsys fs.FS, name string) ([]byte, error) {
+	data, err := readFile(fsys, name, maxRecord)
+	if err != nil {
+		return nil, err
+	}
+	return data, checkCounts(name, data)
+}
+
 func readReceipt(fsys fs.FS) ([]byte, *receipt.Result, error) {
-	data, err := readFile(fsys, receipt.FileReceipt, maxRecord)
+	data, err := readRecord(fsys, receipt.FileReceipt)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -94,7 +118,7 @@ func readReceipt(fsys fs.FS) ([]byte, *receipt.Result, error) {
 // Gate reads gate.json, which is as hostile as the rest.
 func (rec *Record) Gate() (*gate.Gate, error) {
 	var g gate.Gate
-	data, err := readFile(rec.FS, receipt.FileGate, maxRecord)
+	data, err := readRecord(rec.FS, receipt.FileGate)
 	if err == nil {
 		err = json.Unmarshal(data, &g)
 	}

@@ -30,8 +30,14 @@ func (rec *Record) Verify(trust *Trust) (author string, problems []string) {
 
 // verifyFiles opens what the folder holds, never what the receipt names.
 func (rec *Record) verifyFiles() (problems []string) {
+	if rec.Running {
+		return []string{"the gate is still running"}
+	}
 	if len(rec.Result.Files) == 0 {
 		return []string{receipt.FileReceipt + " lists no files: the run never finished"}
+	}
+	if err := checkSizes(rec.FS); err != nil {
+		return []string{err.Error()}
 	}
 	unseen := maps.Clone(rec.Result.Files)
 	err := walkFiles(rec.FS, func(name string) error {

@@ -24,7 +24,8 @@ var pages = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"checkTally": checkTally, "count": count, "denial": denial, "destination": destination, "elapsed": elapsed,
 		"facts": facts, "leftName": leftName, "leftovers": leftovers, "meaning": meaning, "outcome": outcomeWord,
-		"pathEscape": url.PathEscape, "seconds": seconds, "shown": shown, "stamp": stamp, "verdict": verdictWord, "why": why,
+		"pathEscape": url.PathEscape, "seconds": seconds, "shown": shown, "stamp": stamp, "verdict": verdictWord,
+		"remarks": remarks, "layers": layers, "proofNames": proofNames,
 	}).ParseFS(pageFiles, "page/*"))
 })
 
@@ -90,6 +91,7 @@ type checkRow struct {
 	Red       string // how the red run ended; empty when there was none
 	RedGood   bool
 	RedOutput string
+	Results   *testsView // of a tests block
 }
 
 // HTML writes a gate's report.html: one page that loads nothing and runs no
@@ -101,10 +103,15 @@ func HTML(w io.Writer, g *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	logs := &excerpts{fsys: fsys, budget: 2 << 20}
 	page.CheckRows = checkRows(g, r, logs)
 	page.Timeline = timeline(r, logs)
-	var diffErr, traceErr error
+	var testsErr, diffErr, traceErr error
+	for i, row := range page.CheckRows {
+		if row.Tests != nil && testsErr == nil {
+			page.CheckRows[i].Results, testsErr = readTests(fsys, row.CheckResult)
+		}
+	}
 	page.Diff, diffErr = readDiff(fsys)
 	page.Calls, traceErr = readTrace(fsys, g.Limits.Steps)
-	return errors.Join(diffErr, traceErr, writePage(w, "report.html", &page))
+	return errors.Join(testsErr, diffErr, traceErr, writePage(w, "report.html", &page))
 }
 
 // excerpts hands out the ends of logs until the page holds enough of them.
@@ -124,15 +131,17 @@ func (e *excerpts) of(log string, lines int) string {
 
 func timeline(r *receipt.Result, logs *excerpts) []timelineRow {
 	rows := make([]timelineRow, len(r.Steps))
+	end := judgedEnds(r)
 	total := max(elapsed(r), 0.001)
 	for i := range r.Steps {
 		s := &r.Steps[i]
-		how, good := stepEnd(s)
-		tone := "fail"
-		if good && s.Kind == gate.KindRed {
-			tone = "red"
-		} else if good {
-			tone = "pass"
+		how, good, _ := end(s)
+		tone := "pass"
+		switch {
+		case !good:
+			tone = "fail"
+		case s.Kind == gate.KindRed || s.Kind == gate.KindBefore || s.Kind == gate.KindCanary:
+			tone = "expected"
 		}
 		left := min(max(s.Started.Sub(r.Started).Seconds()/total, 0), 1)
 		rows[i] = timelineRow{
@@ -151,7 +160,7 @@ func checkRows(g *gate.Gate, r *receipt.Result, logs *excerpts) []checkRow {
 	}
 	reds := map[string]*receipt.Step{} // the first attempt that was not red, else the first
 	for i, s := range slices.Backward(r.Steps) {
-		if s.Kind != gate.KindRed {
+		if s.Kind != gate.KindRed && s.Kind != gate.KindBefore {
 			continue
 		}
 		_, good := stepEnd(&s)

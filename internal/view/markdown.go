@@ -32,7 +32,7 @@ func RunMarkdown(w io.Writer, runs []Run) error {
 	m.put("| gate | verdict | time | checks | why |\n|---|---|---|---|---|\n")
 	for _, run := range runs {
 		r := run.Result
-		m.put("| %s | %s | %s | %s | %s |\n", r.Gate, badge(r.Verdict, []Run{run}), seconds(elapsed(r)), checkTally(r), why(r))
+		m.put("| %s | %s | %s | %s | %s |\n", r.Gate, badge(r.Verdict, []Run{run}), seconds(elapsed(r)), checkTally(r), remarks(r))
 	}
 	m.put("\n")
 	detailed, _ := firstFew(notPassed(runs))
@@ -55,6 +55,7 @@ func badge(v gate.Verdict, runs []Run) string {
 func (m *markdown) gate(level string, run Run) {
 	r := run.Result
 	m.put(level+" %s: %s\n\n%s\n\n", badge(r.Verdict, []Run{run}), r.Gate, meaning(r))
+	m.proof(r)
 	m.leftBehind([]Run{run})
 	m.reasons("", r.Reasons)
 	if title, log := firstBroken(r); title != "" {
@@ -76,11 +77,31 @@ func (m *markdown) gate(level string, run Run) {
 		}
 		m.put("\n")
 	}
+	m.tests(r)
 	m.reasons("warning: ", r.Warnings)
 	for _, f := range facts(r) {
 		m.put("**%s** %s · ", f.Label, f.Value)
 	}
 	m.put("**time** %s\n\n", seconds(elapsed(r)))
+}
+
+func (m *markdown) proof(r *receipt.Result) {
+	if proofNames(r) == "" {
+		return
+	}
+	m.raw("**Proof: " + proofNames(r) + "**\n\n") // these names are ours
+	for _, l := range layers(r) {
+		if l.Held {
+			m.put("- ✓ **%s**: %s\n", string(l.Name), l.Meaning)
+		} else {
+			m.put("- no %s: %s\n", string(l.Name), l.Meaning)
+		}
+	}
+	m.put("\n")
+}
+
+func (m *markdown) tests(r *receipt.Result) {
+	m.fence(printed(func(p *printer) { p.tests(r, maxListed) }))
 }
 
 func (m *markdown) reasons(label string, all []gate.Reason) {

@@ -18,6 +18,7 @@ func Summary(w io.Writer, runs []Run, opts Options) {
 	buffered := bufio.NewWriter(w)
 	defer buffered.Flush()
 	p := &printer{w: buffered, color: opts.Color}
+	runs = p.running(runs)
 	switch len(runs) {
 	case 0:
 	case 1:
@@ -34,7 +35,7 @@ func Shown(stdout, stderr io.Writer, records []*evidence.Record, opts Options) {
 	newest := evidence.Newest(records)
 	for _, rec := range records {
 		if rec.Result.Run == newest.Run {
-			runs = append(runs, Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS})
+			runs = append(runs, Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS, Running: rec.Running})
 		} else {
 			older = append(older, rec.Result.Gate)
 		}
@@ -45,11 +46,30 @@ func Shown(stdout, stderr io.Writer, records []*evidence.Record, opts Options) {
 	Summary(stdout, runs, opts)
 }
 
+// running names the gates that have no verdict yet, and returns the others.
+func (p *printer) running(runs []Run) (ended []Run) {
+	var live *receipt.Result
+	for _, run := range runs {
+		if !run.Running {
+			ended = append(ended, run)
+			continue
+		}
+		live = run.Result
+		p.line((bold + ";" + cyan).of("RUNNING"), plain.of("  "), bold.of(live.Gate), dim.of("  logs in "+nearby(filepath.Join(run.Dir, receipt.DirLogs))))
+	}
+	if live != nil {
+		p.line(plain.f("Run %s has been running since %s. Its verdict is not known yet.", live.Run, stamp(live.Started)))
+	}
+	return ended
+}
+
 func (p *printer) gateSummary(run Run) {
 	r := run.Result
 	p.headline(r)
 	p.line(plain.of(meaning(r)))
+	p.proof(r)
 	p.causes(run)
+	p.tests(r, maxListed)
 	p.warnings(r.Warnings)
 	p.line()
 	var rows [][]span
@@ -84,6 +104,9 @@ func (p *printer) headline(r *receipt.Result) {
 	line := []span{verdictSpan(r.Verdict), plain.of("  "), bold.of(r.Gate)}
 	if !r.Ended.IsZero() {
 		line = append(line, dim.of("  "+seconds(elapsed(r))))
+	}
+	if proof := proofNames(r); proof != "" {
+		line = append(line, plain.of("  proof: "+proof))
 	}
 	p.line(line...)
 }
@@ -183,12 +206,13 @@ func (p *printer) runSummary(runs []Run) {
 		for _, w := range distinct(r.Warnings) {
 			warnings, warned[w] = append(warnings, w), append(warned[w], r.Gate)
 		}
-		rows = append(rows, []span{plain.of(r.Gate), verdictSpan(r.Verdict), plain.of(seconds(elapsed(r))), plain.of(checkTally(r)), plain.of(why(r))})
+		rows = append(rows, []span{plain.of(r.Gate), verdictSpan(r.Verdict), plain.of(seconds(elapsed(r))), plain.of(checkTally(r)), plain.of(remarks(r))})
 	}
 	detailed, more := firstFew(notPassed(runs))
 	for _, run := range detailed {
 		p.headline(run.Result)
 		p.causes(run)
+		p.tests(run.Result, maxListed)
 	}
 	warnings = distinct(warnings)
 	for i, w := range warnings {

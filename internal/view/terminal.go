@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/event"
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 )
 
@@ -126,7 +127,11 @@ func (t *terminal) stepFinished(name string, s *receipt.Step) {
 	if t.opts.TTY && t.started > 1 && good && !t.opts.Verbose {
 		return // with many gates, only trouble is worth a line that stays
 	}
-	t.say(name, mark(good), plain.f(" %s room: %s", s.Room, stepName(s)), dim.f("  %s, %s", how, seconds(s.Seconds)))
+	sign := mark(good)
+	if good && (s.Kind == gate.KindBefore || s.Kind == gate.KindCanary) {
+		sign = dim.of("·") // its exit code is neither good nor bad
+	}
+	t.say(name, sign, plain.f(" %s room: %s", s.Room, stepName(s)), dim.f("  %s, %s", how, seconds(s.Seconds)))
 }
 
 // retire takes a gate out of the live area, and counts it as finished.

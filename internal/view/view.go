@@ -37,9 +37,10 @@ func (o Options) width() int {
 
 // Run is a gate that has run.
 type Run struct {
-	Result *receipt.Result
-	Dir    string // its evidence; empty when it has none
-	FS     fs.FS  // reads Dir; may be nil
+	Result  *receipt.Result
+	Dir     string // its evidence; empty when it has none
+	FS      fs.FS  // reads Dir; may be nil
+	Running bool   // it has no verdict yet
 }
 
 // Results returns the result of each run.

@@ -51,6 +51,20 @@ func why(r *receipt.Result) string {
 	return first
 }
 
+// remarks is what a table of gates says of one: why it did not pass or how
+// strong its pass is, which tests changed, and how many files were left out.
+func remarks(r *receipt.Result) string {
+	parts := []string{why(r)}
+	if proof := proofNames(r); proof != "" {
+		parts = append(parts, "proof: "+proof)
+	}
+	parts = append(parts, changeTally(r))
+	if r.Inputs.Excluded > 0 {
+		parts = append(parts, count(r.Inputs.Excluded, "file")+" left out by source.exclude")
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "; ")
+}
+
 func count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -88,6 +102,15 @@ func stepName(s *receipt.Step) string {
 	if s.Kind != gate.KindAgent {
 		name += " " + s.Name
 	}
+	switch s.Kind {
+	case gate.KindBefore:
+		name = "tests " + s.Name + " before the change"
+	case gate.KindMerged:
+		name = "tests " + s.Name + " as merged"
+	case gate.KindCanary:
+		name = "tests " + s.Name + " with a canary"
+	default:
+	}
 	if s.Attempt > 1 {
 		name += fmt.Sprintf(" #%d", s.Attempt)
 	}
@@ -103,6 +126,12 @@ func stepEnd(s *receipt.Step) (how string, good bool) {
 		return "stopped", false
 	case s.Stopped:
 		return "stopped by gatekeeper", false
+	case s.Kind == gate.KindBefore:
+		return fmt.Sprintf("exit %d, kept for comparison", s.ExitCode), true
+	case s.Kind == gate.KindCanary && s.ExitCode == 0:
+		return "exit 0", true // the report decides, and a reason names the log if it is wrong
+	case s.Kind == gate.KindCanary:
+		return fmt.Sprintf("exit %d, failing on purpose", s.ExitCode), true
 	case s.Kind == gate.KindRed && s.ExitCode == 0:
 		return "passed without the change", false
 	case s.Kind == gate.KindRed && s.ExitCode != 126 && s.ExitCode != 127:
@@ -111,6 +140,29 @@ func stepEnd(s *receipt.Step) (how string, good bool) {
 		return "ok", true
 	}
 	return fmt.Sprintf("exit %d", s.ExitCode), false
+}
+
+// judgedEnds returns a stepEnd that also knows how the run was judged. A step
+// that a reason blames is not good, and an expected failure explains an exit code.
+func judgedEnds(r *receipt.Result) func(*receipt.Step) (how string, good, blamed bool) {
+	blamedLogs := map[string]bool{}
+	for _, reason := range r.Reasons {
+		blamedLogs[reason.Log] = reason.Log != ""
+	}
+	held := map[string]bool{}
+	for _, c := range r.Checks {
+		held[c.Name] = c.Tests != nil && c.Outcome == receipt.CheckPassed
+	}
+	return func(s *receipt.Step) (string, bool, bool) {
+		how, good := stepEnd(s)
+		switch {
+		case blamedLogs[s.Log] && good:
+			return fmt.Sprintf("exit %d", s.ExitCode), false, true
+		case !good && !blamedLogs[s.Log] && held[s.Name] && (s.Kind == gate.KindCheck || s.Kind == gate.KindMerged):
+			return how + ", from expected failures", true, false
+		}
+		return how, good, blamedLogs[s.Log]
+	}
 }
 
 func mark(good bool) span {
@@ -126,13 +178,10 @@ func firstBroken(r *receipt.Result) (title, log string) {
 	if r.Verdict == gate.Pass {
 		return "", ""
 	}
+	end := judgedEnds(r)
 	for i := range r.Steps {
 		s := &r.Steps[i]
-		how, good := stepEnd(s)
-		blamed := slices.ContainsFunc(r.Reasons, func(reason gate.Reason) bool { return s.Log != "" && reason.Log == s.Log })
-		if blamed && good {
-			how = fmt.Sprintf("exit %d", s.ExitCode)
-		}
+		how, good, blamed := end(s)
 		if blamed || !good && s.Kind != gate.KindRed {
 			return fmt.Sprintf("%s, in the %s room (%s)", stepName(s), s.Room, how), s.Log
 		}
@@ -197,6 +246,9 @@ type fact struct{ Label, Value string }
 // facts are the few lines that every report opens with.
 func facts(r *receipt.Result) []fact {
 	all := []fact{{"commit", shortSHA(r.Inputs.SHA)}, {"host", hostWords(r.Host)}, {"checks", checkTally(r)}}
+	if r.Inputs.Excluded > 0 {
+		all = append(all, fact{"left out", count(r.Inputs.Excluded, "file") + ", by source.exclude"})
+	}
 	if r.Patch != nil {
 		all = append(all, fact{"patch", patchWords(r.Patch)})
 	}

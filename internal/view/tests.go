@@ -1,0 +1,171 @@
+package view
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"gatekeeper/internal/receipt"
+)
+
+// maxTestsInFile is how many tests of one kind RECEIPT.txt and report.html list.
+const maxTestsInFile = 200
+
+// testChange lists the tests that a change affected in one way.
+type testChange struct {
+	Word    string
+	Meaning string
+	Total   int
+	IDs     []string // the first of them
+	More    int
+}
+
+func testChanges(t *receipt.TestSummary, limit int) (all []testChange) {
+	add := func(word, meaning string, ids []string) {
+		if listed, more := first(ids, limit); len(ids) > 0 {
+			all = append(all, testChange{word, meaning, len(ids), listed, more})
+		}
+	}
+	add("fixed", "failed before, pass now", t.Fixed)
+	add("broken", "fail now, did not before", t.Broken)
+	add("added", "brought by the patch", t.Added)
+	add("removed", "removed or renamed by the patch", t.Removed)
+	return all
+}
+
+func testTally(t *receipt.TestSummary) string {
+	return fmt.Sprintf("%d passed, %d failed, %d skipped", t.Passed, t.Failed, t.Skipped)
+}
+
+// changeTally counts the affected tests of all blocks: "tests: 2 fixed, 1 added".
+func changeTally(r *receipt.Result) string {
+	totals := map[string]int{}
+	var words []string
+	for _, c := range r.Checks {
+		if c.Tests != nil {
+			for _, change := range testChanges(c.Tests, 0) {
+				words = append(words, change.Word)
+				totals[change.Word] += change.Total
+			}
+		}
+	}
+	words = distinct(words)
+	if len(words) == 0 {
+		return ""
+	}
+	for i, word := range words {
+		words[i] = fmt.Sprintf("%d %s", totals[word], word)
+	}
+	return "tests: " + strings.Join(words, ", ")
+}
+
+// tests prints each block's counts, and up to limit tests of each kind.
+func (p *printer) tests(r *receipt.Result, limit int) {
+	styles := map[string]style{"fixed": green, "broken": red, "added": cyan, "removed": yellow}
+	for _, c := range r.Checks {
+		if c.Tests == nil {
+			continue
+		}
+		p.line()
+		p.line(plain.of("  tests "), bold.of(c.Name), plain.f(" (%s): %s", c.Tests.Framework, testTally(c.Tests)))
+		for _, change := range testChanges(c.Tests, limit) {
+			label := styles[change.Word].f("    %-9s", change.Word)
+			for _, id := range change.IDs {
+				p.line(label, plain.of(clip(id, 300)))
+			}
+			if change.More > 0 {
+				p.line(label, dim.f("and %d more in %s", change.More, receipt.FileReceipt))
+			}
+		}
+	}
+}
+
+// eachTest streams the results of a tests block. A missing file has none.
+func eachTest(fsys fs.FS, c receipt.CheckResult, visit func(*receipt.TestResult)) error {
+	if fsys == nil || c.Tests == nil {
+		return nil
+	}
+	name := receipt.FileTests(c.Name)
+	file, err := fsys.Open(name)
+	if errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(name) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := decodeTests(json.NewDecoder(file), visit); err != nil {
+		return fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	return nil
+}
+
+func decodeTests(dec *json.Decoder, visit func(*receipt.TestResult)) error {
+	if _, err := dec.Token(); err != nil {
+		return err
+	}
+	for dec.More() {
+		key, err := dec.Token()
+		if err != nil {
+			return err
+		}
+		if key != "tests" {
+			if err := dec.Decode(new(json.RawMessage)); err != nil {
+				return err
+			}
+			continue
+		}
+		if start, err := dec.Token(); err != nil || start == nil {
+			return err
+		}
+		for dec.More() {
+			var test receipt.TestResult
+			if err := dec.Decode(&test); err != nil {
+				return err
+			}
+			visit(&test)
+		}
+		break
+	}
+	_, err := dec.Token()
+	return err
+}
+
+func failsNow(t *receipt.TestResult) bool {
+	return t.After == receipt.TestFailed || t.Merged == receipt.TestFailed
+}
+
+// testsView is a tests block as report.html shows it.
+type testsView struct {
+	Tally   string
+	Changes []testChange
+	Rows    []receipt.TestResult // failures first, then tests whose result changed
+	Omitted int
+	Merged  bool // the tests also ran on the patch as it is
+	File    string
+}
+
+func readTests(fsys fs.FS, c receipt.CheckResult) (*testsView, error) {
+	view := &testsView{Tally: testTally(c.Tests), Changes: testChanges(c.Tests, maxTestsInFile), File: receipt.FileTests(c.Name)}
+	var failed, changed, others []receipt.TestResult
+	var total int
+	err := eachTest(fsys, c, func(t *receipt.TestResult) {
+		total++
+		view.Merged = view.Merged || t.Merged != ""
+		group := &others
+		if failsNow(t) && !t.Expected {
+			group = &failed
+		} else if t.Before != t.After || t.Merged != "" && t.Merged != t.After {
+			group = &changed
+		}
+		if len(*group) < maxTestsInFile {
+			t.Message = clip(t.Message, 300)
+			*group = append(*group, *t)
+		}
+	})
+	view.Rows = slices.Concat(failed, changed, others)
+	view.Omitted = total - len(view.Rows)
+	return view, err
+}
