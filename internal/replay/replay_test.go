@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -58,5 +59,24 @@ func TestRebuildRefuses(t *testing.T) {
 		if _, _, err := Rebuild("/evidence", g, r, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestRebuildCarriesTestsBlocksAndCommitPatch(t *testing.T) {
+	list := func(s string) []string { return []string{s} }
+	block := &gate.Tests{
+		Framework: "go", Paths: list("a"), MayChange: list("b"), Hidden: list("c"), HiddenPatch: "d",
+		MustPass: list("e"), MustFail: list("f"), IgnoreOldFailures: true,
+	}
+	recorded := &gate.Gate{
+		Source: gate.Source{CommitPatch: true}, Limits: gate.Limits{WallClock: 1},
+		Checks: []gate.Check{{Command: gate.Command{Name: "c"}, Tests: block}},
+	}
+	g, _, err := Rebuild("/evidence", recorded, ended(receipt.CheckPassed, 0), Options{})
+	if err != nil || !g.Source.CommitPatch || !reflect.DeepEqual(g.Checks[0].Tests, block) {
+		t.Errorf("got %+v, %v", g, err)
+	}
+	if _, _, err := Rebuild("/evidence", recorded, ended(receipt.CheckNotRun, -1, gate.SetupFailed), Options{}); err == nil {
+		t.Error("a run whose setup failed before any check can be replayed")
 	}
 }
