@@ -140,7 +140,7 @@ func TestFinishKeepsTheReceiptWhenAReportFails(t *testing.T) {
 	refused(t, f.Finish(g, r, []Report{broken}, nil), "broken.txt: no ink")
 
 	rec := must(Open(f.Path()))[0]
-	if _, problems := rec.Verify(nil); rec.Result.Verdict != gate.Pass || len(problems) > 0 {
+	if _, problems := rec.Verify(nil); rec.Result.Verdict != gate.Blocked || len(problems) > 0 {
 		t.Errorf("verdict %s, problems %q", rec.Result.Verdict, problems)
 	}
 	if bytes.Contains(rec.receipt, []byte("null")) {

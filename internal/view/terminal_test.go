@@ -176,7 +176,7 @@ func TestJSONCarriesOutputExactlyHoweverItIsSplit(t *testing.T) {
 func TestJSONLeavesOutputOutUnlessVerbose(t *testing.T) {
 	var out strings.Builder
 	play(NewJSON(&out, false), newSample(gate.Pass))
-	assertHas(t, out.String(), `"type":"step_finished"`, `"verdict":"pass","reasons":[]`)
+	assertHas(t, out.String(), `"type":"step_finished"`, `"verdict":"pass","proof":[],"reasons":[]`)
 	if strings.Contains(out.String(), `"output"`) {
 		t.Error(&out)
 	}
