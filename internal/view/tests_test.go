@@ -83,6 +83,10 @@ func TestJUnitHasACaseForEachTest(t *testing.T) {
 	}
 }
 
+func TestACaughtCheatShowsTheCanarysRun(t *testing.T) {
+	assertHas(t, summary(testsSample(1, true).run()), "First broken step: tests unit with a canary")
+}
+
 func TestTextHoldsBothEndsOfALongLog(t *testing.T) {
 	s := newSample(gate.Pass)
 	s.put(s.r.Checks[0].Log, "first\n"+strings.Repeat("middle\n", 1<<18)+"last\n")

@@ -179,10 +179,12 @@ func firstBroken(r *receipt.Result) (title, log string) {
 		return "", ""
 	}
 	end := judgedEnds(r)
+	// When a canary went missing, its run explains more than an earlier exit code.
+	tampered := slices.IndexFunc(r.Reasons, func(reason gate.Reason) bool { return reason.Code == gate.TestsTampered && reason.Log != "" }) == 0
 	for i := range r.Steps {
 		s := &r.Steps[i]
 		how, good, blamed := end(s)
-		if blamed || !good && s.Kind != gate.KindRed {
+		if blamed || !good && !tampered && s.Kind != gate.KindRed {
 			return fmt.Sprintf("%s, in the %s room (%s)", stepName(s), s.Room, how), s.Log
 		}
 	}
