@@ -10,7 +10,7 @@ import (
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/git"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/verify"
 	"gatekeeper/internal/view"
@@ -126,6 +126,6 @@ func (f *verifyFlags) loadConfig(cmd *cobra.Command) (*verify.Config, error) {
 		return nil, err
 	}
 	gates, err := file.Select(nil, f.host)
-	root, _ := hclconfig.RepositoryRoot(filepath.Dir(file.Path))
+	root, _ := git.Root(filepath.Dir(file.Path))
 	return &verify.Config{Gates: gates, Root: root}, err
 }
