@@ -12,7 +12,7 @@ const { Results, afterHook, describeError, narrowed, onlyFiles, onlyNames, uncau
  *
  * @typedef {object} Project
  * @property {{bail?: number, testNamePattern?: RegExp, snapshotOptions: object}} config
- * @property {(...args: unknown[]) => string[]} filterFiles
+ * @property {(...args: unknown[]) => Promise<{testFiles?: string[]}>} globTestFiles
  */
 
 /**
@@ -32,8 +32,11 @@ module.exports = class Reporter {
       if (narrowed) Object.assign(config, { testNamePattern: onlyNames ? new RegExp(onlyNames) : undefined, passWithNoTests: true, shard: undefined });
     }
     for (const project of narrowed ? vitest.projects : []) {
-      const filterFiles = project.filterFiles.bind(project);
-      project.filterFiles = (...args) => filterFiles(...args).filter((file) => onlyFiles.includes(file));
+      const globTestFiles = project.globTestFiles.bind(project);
+      project.globTestFiles = async (...args) => {
+        const found = await globTestFiles(...args);
+        return found.testFiles ? { ...found, testFiles: found.testFiles.filter((file) => onlyFiles.includes(file)) } : found;
+      };
     }
     this.selected = vitest.config.testNamePattern;
     this.results = new Results(this.selected?.source || '');
