@@ -54,7 +54,8 @@ func (f *File) readDeclaration(target, value int) {
 		next = f.after(value + 1)
 	}
 	words, next := f.chain(next)
-	if !known || f.text(next) != "" && f.text(next) != ";" && f.text(next) != "," && !(f.tokens[next].newline && f.is(next, kindWord)) {
+	ends := f.text(next) == "" || oneOf(f.text(next), "; ,") || f.tokens[next].newline && f.is(next, kindWord)
+	if !known || !ends {
 		return
 	}
 	for _, word := range words {
