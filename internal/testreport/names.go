@@ -143,6 +143,7 @@ func Match(pattern string, t Test) bool {
 	for _, name := range []string{
 		t.Name, plain, bare, strings.TrimSuffix(bare, "()"),
 		t.ID(), t.Key(), t.named(plain).ID(),
+		strings.TrimPrefix(t.Class+"."+t.Name, "."), // the id has a class that equals the name only once
 		t.Native, strings.TrimSuffix(t.Native, t.Name[len(plain):]),
 	} {
 		if name != "" && fits(pieces, name) {

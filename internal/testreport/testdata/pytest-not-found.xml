@@ -1,0 +1,1 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest" errors="0" failures="0" skipped="0" tests="0" time="0.095" timestamp="2026-12-26T10:19:23.612622" hostname="host" /></testsuites>
