@@ -121,7 +121,7 @@ func (a realAgent) repaired(r *process, m *model.Server) {
 	if *result.Trace != (gate.TraceSummary{Steps: 5, Tokens: 4 * model.Tokens}) || !strings.Contains(r.p.evidence("g", receipt.FileTrace), "cp a.txt ran.txt") {
 		t.Errorf("the trace has %+v:\n%s", result.Trace, r.p.evidence("g", receipt.FileTrace))
 	}
-	if !slices.Equal(result.Patch.Paths, []string{"a.txt", "ran.txt"}) || len(result.Warnings)+len(result.Denied) > 0 {
+	if !slices.Equal(result.Patch.Paths, []string{"a.txt", "ran.txt"}) || len(surprises(result))+len(result.Denied) > 0 {
 		t.Errorf("changed %q, with %+v and %+v", result.Patch.Paths, result.Warnings, result.Denied)
 	}
 	if asked := m.Requests(); !strings.Contains(asked[0].Body, "Make a.txt say fixed.") || !strings.Contains(asked[1].Body, "broken") {

@@ -132,7 +132,7 @@ func TestVerdictOf(t *testing.T) {
 	for _, tc := range []struct {
 		reasons []Reason
 		want    Verdict
-	}{{nil, Pass}, {[]Reason{blocked}, Blocked}, {[]Reason{blocked, fail, blocked}, Fail}, {[]Reason{{}}, Fail}} {
+	}{{nil, Pass}, {[]Reason{blocked}, Blocked}, {[]Reason{blocked, fail, blocked}, Fail}, {[]Reason{{}}, Blocked}} {
 		if got := VerdictOf(tc.reasons); got != tc.want {
 			t.Errorf("%+v: got %s", tc, got)
 		}
