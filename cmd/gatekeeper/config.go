@@ -12,6 +12,7 @@ import (
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
+	"gatekeeper/internal/view"
 )
 
 func configCommands() []*cobra.Command {
@@ -45,7 +46,8 @@ func (v *varFlags) load(cmd *cobra.Command, args []string) (*hclconfig.File, err
 		return nil, printDiagnostics(cmd, err)
 	}
 	if len(file.Warnings) > 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%v\n\n", file.Warnings)
+		view.Diagnostics(cmd.ErrOrStderr(), file.Warnings)
+		fmt.Fprintln(cmd.ErrOrStderr())
 	}
 	return file, nil
 }
@@ -60,7 +62,7 @@ func pathArgument(args []string) string {
 // printDiagnostics prints an error that is a file's mistakes. It passes any other on.
 func printDiagnostics(cmd *cobra.Command, err error) error {
 	if diagnostics, ok := errors.AsType[hclconfig.Diagnostics](err); ok {
-		fmt.Fprintln(cmd.ErrOrStderr(), diagnostics)
+		view.Diagnostics(cmd.ErrOrStderr(), diagnostics)
 		return exitCode(receipt.ExitBlocked)
 	}
 	return err
