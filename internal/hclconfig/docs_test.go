@@ -83,3 +83,16 @@ func TestEveryGateFileInTheDocsIsValid(t *testing.T) {
 		t.Errorf("found %d whole gate files", whole)
 	}
 }
+
+// These are the example files of the first release, and must never be edited.
+func TestReleasedGateFilesStillLoad(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/released/examples/*/gate.hcl")
+	if len(paths) < 10 {
+		t.Fatalf("found only %q", paths)
+	}
+	for _, path := range append(paths, "testdata/released/gate.hcl") {
+		if file, err := hclconfig.Load(path, hclconfig.Options{Inspect: true}); err != nil || len(file.Gates) == 0 {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}

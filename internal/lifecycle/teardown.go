@@ -107,7 +107,7 @@ func (s *hostSession) tidy() receipt.Teardown {
 	if err := s.evict(); err != nil {
 		action.OK, action.Detail = false, err.Error()
 		t.Left = []receipt.Left{{
-			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself within a minute of losing the connection)", s.host.Ref()),
+			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself once it finds the connection lost)", s.host.Ref()),
 			ID:     folder,
 			Remove: s.onHost(fmt.Sprintf("sudo rm -rf %q", folder)),
 		}}

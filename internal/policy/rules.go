@@ -47,7 +47,7 @@ func Asserts(g *gate.Gate, f *gate.Facts) []receipt.Rule {
 			rule.Message = fmt.Sprintf("assert %q has no condition to evaluate", a.Name)
 		} else if ok, message, err := a.Eval(f); err != nil {
 			rule.Message = fmt.Sprintf("assert %q cannot be evaluated: %v", a.Name, err)
-			rule.Hint = "mend its condition; try() and can() guard a value that may be absent"
+			rule.Hint = "fix its condition; try() and can() guard a value that may be absent"
 		} else if rule.Passed = ok; !ok {
 			if message == "" {
 				message = a.Condition

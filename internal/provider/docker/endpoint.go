@@ -37,7 +37,7 @@ func findEndpoint(getenv func(string) string) (endpoint, error) {
 		var file struct{ CurrentContext string }
 		if err := readJSON(filepath.Join(config, "config.json"), &file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return endpoint{}, gate.Reasonf(gate.BadHost, "cannot tell the current Docker context: %v", err).
-				WithHint("mend that file, or set DOCKER_HOST")
+				WithHint("fix that file, or set DOCKER_HOST")
 		}
 		name = file.CurrentContext
 	}

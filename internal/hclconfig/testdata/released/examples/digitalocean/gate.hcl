@@ -1,0 +1,25 @@
+# Proves that this folder's tests pass from a cold clone, on a VM made for the run.
+#
+#   export DIGITALOCEAN_TOKEN=...
+#   gatekeeper plan     # shows the price, and orders nothing
+#   gatekeeper apply
+
+host "digitalocean" "vm" {
+  size     = ["s-1vcpu-2gb", "s-2vcpu-2gb"] # tried in order when one has no capacity
+  image    = "debian-13-x64"
+  region   = ["fra1", "ams3"]
+  packages = ["python3"]
+  tags     = ["team:ci"]
+
+  # ssh_from = ["203.0.113.7/32"] # lets only this network reach SSH
+}
+
+gate "cold-clone" {
+  limits {
+    wall_clock = "5m"
+  }
+
+  check "tests" {
+    run = "python3 -m unittest -v test_machine"
+  }
+}
