@@ -54,6 +54,7 @@ var (
 	EmptyForEach    = define("empty_for_each", Pass)
 	IgnoredFiles    = define("ignored_files", Pass)
 	SetupInPatch    = define("setup_in_patch", Pass)
+	ArtifactsLost   = define("artifacts", Pass)
 	CheckoutChanged = define("checkout_changed", Pass)
 	TestsChanged    = define("tests_changed", Pass)
 	NoCanary        = define("no_canary", Pass)

@@ -15,6 +15,12 @@ const (
 	MaxLog       = 64 << 20
 )
 
+// The limits on all of a gate's artifacts. A file that would pass one is left out.
+const (
+	MaxArtifacts     = 256 << 20
+	MaxArtifactFiles = 10_000
+)
+
 // Defaults of the language.
 const (
 	DefaultSteps          = 80

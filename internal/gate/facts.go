@@ -134,4 +134,7 @@ type Checkout struct {
 	Path   string `json:"path"` // "." for the root
 	Commit string `json:"commit"`
 	Pack   string `json:"pack"` // the file name of its pack, without .pack or .idx
+
+	Shallow []string `json:"shallow,omitempty"` // the commits whose parents are not sent
+	Tags    []Tag    `json:"tags,omitempty"`
 }

@@ -75,6 +75,7 @@ type Source struct {
 	Dir     string   `json:"dir,omitempty"`  // from the repository's root, "." being the root; empty for the default until resolved
 	Exclude []string `json:"exclude,omitempty"`
 	Keep    []string `json:"keep,omitempty"`
+	History History  `json:"history,omitempty"`
 	// CommitPatch makes the proof room's HEAD a commit that holds the patch.
 	CommitPatch bool `json:"commit_patch,omitempty"`
 }
@@ -106,6 +107,10 @@ type Command struct {
 	Run     string   `json:"run"`
 	Timeout Duration `json:"timeout"`
 	Secrets []string `json:"secrets,omitempty"`
+
+	Dir       string            `json:"dir,omitempty"`       // where it starts, from source.dir
+	Env       map[string]string `json:"env,omitempty"`       // variables for it alone
+	Artifacts []string          `json:"artifacts,omitempty"` // globs: from where it starts, or under ~/ or /tmp/
 }
 
 // Check is a command that must succeed in the proof room.
@@ -113,7 +118,7 @@ type Check struct {
 	Command
 	RedBefore   bool     `json:"red_before,omitempty"`
 	RedWith     []string `json:"red_with,omitempty"`
-	JUnit       string   `json:"junit,omitempty"` // relative to where commands start
+	JUnit       string   `json:"junit,omitempty"` // relative to where the command starts
 	WhenChanged []string `json:"when_changed,omitempty"`
 	Repeat      int      `json:"repeat"`
 	Frozen      string   `json:"frozen,omitempty"`

@@ -18,6 +18,10 @@ type Host struct {
 	MaxLifetime Duration `json:"max_lifetime,omitempty"` // zero until derived from its gates
 	Shared      bool     `json:"shared,omitempty"`
 
+	Proxy  bool   `json:"proxy,omitempty"`   // connections leave through the operator's proxy
+	CAFile string `json:"ca_file,omitempty"` // absolute
+	CAText []byte `json:"-"`                 // the certificates in that file, as PEM
+
 	// local
 	Tools []string `json:"tools,omitempty"`
 

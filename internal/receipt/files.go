@@ -21,6 +21,7 @@ const (
 	FileSummary          = "summary.md"
 	FileReport           = "report.html"
 	DirLogs              = "logs"
+	DirArtifacts         = "artifacts"
 	DirReports           = "reports" // the JUnit reports that the checks wrote
 	DirTests             = "tests"   // see [FileTests]
 )

@@ -75,6 +75,8 @@ type Step struct {
 	Stopped  bool      `json:"stopped,omitempty"` // gatekeeper killed it, for another cause than time
 	Seconds  float64   `json:"seconds"`
 	Log      string    `json:"log"` // within the evidence
+
+	Artifacts string `json:"artifacts,omitempty"` // the folder within the evidence, if any were kept
 }
 
 // Outcome is how a check ended.

@@ -30,6 +30,8 @@ type Request struct {
 	Fetch   *Fetch
 	Finish  *Finish
 	Evict   *Evict
+
+	Artifacts *Artifacts
 }
 
 // Prepare readies the host. Every other call but Evict waits for it.
@@ -46,6 +48,9 @@ type Prepare struct {
 	ImageEnv bool     // the runner's own environment reaches the rooms
 	Presets  bool     // Install will be called
 	Cache    string   // where a host that outlives the run keeps presets; empty for the default
+
+	Upstream *Upstream // nil when connections leave directly
+	CA       []byte    // more certificates for the rooms to trust, as PEM
 }
 
 // Tool is an installation of the operator's that rooms see, read-only.
@@ -104,6 +109,7 @@ type Apply struct {
 type Exec struct {
 	Room     string
 	Script   string
+	Dir      string // where it starts, from the room's [Open.Dir]
 	Env      []string
 	Defaults []string // variables that any other of the same name overrides
 	Files    []File
@@ -180,6 +186,7 @@ type Reply struct {
 	Contents  [][]byte         // of Collect: one for each change, or none
 	Ignored   []string         // of Collect: new paths that stay out of the patch, as the commit ignores them
 	Actions   []receipt.Action // of DelUser and Finish
+	LeftOut   []string         // of Artifacts: each file that is not in the archive, and why
 }
 
 // FilePart is a piece of a file that a command wrote. A part with no Path
