@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/redact"
 	"gatekeeper/internal/verdict"
 )
 
@@ -21,13 +23,34 @@ func newResult(cfg Config, g *gate.Gate) *receipt.Result {
 		Format: receipt.Format, Version: cfg.Version, Run: cfg.Run, Gate: g.Name, Started: time.Now().UTC(), Host: undescribedHost(g.Host),
 		Inputs: receipt.Inputs{
 			TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256,
-			Variables: g.Config.Variables, Files: g.Config.Files,
+			Variables: cfg.forEvidence(g).Config.Variables, Files: g.Config.Files,
 		},
 	}
 	for _, c := range g.Checks {
 		r.Checks = append(r.Checks, verdict.NotRun(c))
 	}
 	return r
+}
+
+// forEvidence returns a gate with its secrets masked in its task and its variables.
+func (cfg Config) forEvidence(g *gate.Gate) *gate.Gate {
+	var secrets []string
+	for _, name := range secretNames(g) {
+		if value, _ := cfg.LookupEnv(name); value != "" {
+			secrets = append(secrets, value)
+		}
+	}
+	mask := redact.New(secrets...)
+	masked := *g
+	masked.Task = []byte(mask.String(string(g.Task)))
+	masked.Config.Variables = maps.Clone(g.Config.Variables)
+	for name, v := range g.Config.Variables {
+		if mask.String(string(v.Value)) != string(v.Value) {
+			v.Value = json.RawMessage(`"***"`) // the whole value, so that it stays JSON
+			masked.Config.Variables[name] = v
+		}
+	}
+	return &masked
 }
 
 // judge has the record judged, and copies the judgement into the receipt with its secrets masked.
@@ -96,9 +119,9 @@ func (j *job) evidenceFailed(err error) {
 
 // finish completes the evidence.
 func (j *job) finish() {
-	if err := j.evidence.Finish(j.gate, j.result); err != nil {
+	if err := j.evidence.Finish(j.run.forEvidence(j.gate), j.result); err != nil {
 		j.evidenceFailed(err)
-		_ = j.evidence.Finish(j.gate, j.result) // this records the failure, if anything can
+		_ = j.evidence.Finish(j.run.forEvidence(j.gate), j.result) // this records the failure, if anything can
 	}
 	j.emit(event.Event{Type: event.GateFinished, Result: j.result, Evidence: j.evidence.Path()})
 }

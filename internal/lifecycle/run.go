@@ -105,7 +105,7 @@ func Apply(ctx context.Context, cfg Config, gates []*gate.Gate) ([]Outcome, erro
 	outcomes := make([]Outcome, len(gates))
 	for i, g := range gates {
 		result := newResult(cfg, g)
-		evidence, err := cfg.Begin(g, result)
+		evidence, err := cfg.Begin(cfg.forEvidence(g), result)
 		if err != nil {
 			return nil, err
 		}

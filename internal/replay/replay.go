@@ -70,8 +70,10 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 		check := gate.Check{Command: gate.Command{Name: c.Name}, Frozen: "the recorded run skipped it"}
 		if r.Checks[i].Outcome != receipt.CheckSkipped {
 			check = gate.Check{Command: command(c.Command), JUnit: c.JUnit, Repeat: c.Repeat, Tests: tests(c.Tests)}
-			// A tests block runs on the untouched commit in any case, and its outcome depends on this demand.
-			check.RedBefore = c.Tests != nil && c.RedBefore && len(c.RedWith) == 0
+			if c.Tests != nil { // its outcome depends on what was red
+				check.RedBefore = c.RedBefore
+				check.RedWith = c.RedWith
+			}
 		}
 		g.Checks = append(g.Checks, check)
 	}
