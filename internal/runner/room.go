@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strconv"
+	"sync/atomic"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/wire"
@@ -21,6 +23,8 @@ type Room struct {
 	closed chan struct{}
 	err    error
 	inline map[string][]byte // by path, the contents that came with Collect's reply
+
+	processes atomic.Int64 // how many were started
 }
 
 // Open makes a room with the commit checked out. Until it is closed, report is
@@ -82,7 +86,8 @@ func (r *Room) Apply(ctx context.Context, path string, commit bool) error {
 
 // Streams receive what a command produces. Their owners mind their errors.
 type Streams struct {
-	Output io.Writer
+	Output      io.Writer
+	Interaction *Interaction // nil for a command with no input
 	// For the agent:
 	Trace interface {
 		io.Writer
@@ -95,6 +100,12 @@ type Streams struct {
 // still returned.
 func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, error) {
 	e.Room = r.id
+	e.Process = strconv.FormatInt(r.processes.Add(1), 10)
+	if s.Interaction != nil {
+		e.Interactive = &wire.Interactive{Terminal: s.Interaction.Terminal}
+	}
+	running, ended := context.WithCancel(ctx)
+	defer ended()
 	e.Model = s.Model != nil
 	if e.Model {
 		defer r.client.routeModel(r.id, s.Model)()
@@ -102,6 +113,10 @@ func (r *Room) Exec(ctx context.Context, e wire.Exec, s Streams) (wire.Exit, err
 	var files outputs
 	reply, err := r.client.do(ctx, wire.Request{Exec: &e}, func(reply wire.Reply) {
 		switch {
+		case reply.Started && s.Interaction != nil:
+			go r.client.interact(running, wire.ProcessID{Room: e.Room, Process: e.Process}, s.Interaction)
+		case len(reply.Errors) > 0 && s.Interaction != nil:
+			_, _ = s.Interaction.Errors.Write(reply.Errors)
 		case len(reply.Parts) > 0:
 			for _, part := range reply.Parts {
 				files.add(part)

@@ -49,11 +49,11 @@ func Init() error {
 	}
 	closeAll(sockets)
 	for {
-		files, err := receiveFiles(control, 3)
+		files, err := receiveFiles(control, 4)
 		if err != nil {
 			return nil
 		}
-		go children.serve(files[0], files[1], files[2])
+		go children.serve(files[0], files[1:])
 	}
 }
 

@@ -7,11 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"gatekeeper/internal/runner/wire"
 )
@@ -20,6 +19,8 @@ import (
 type Program struct {
 	Argv, Env []string // Argv[0] is absolute
 	Dir       string
+
+	OnTerminal bool // its input is to be its controlling terminal; Start fills it in
 }
 
 // ErrTooLarge means that the kernel refused a program's arguments and variables for their size.
@@ -28,72 +29,101 @@ var ErrTooLarge = errors.New("the arguments and variables are too large")
 // tooLarge is sent in place of an exit code, for [ErrTooLarge].
 const tooLarge = -1
 
-// Run runs a program as the room's user, with an empty standard input unless
-// stdin is set, and returns its exit code: 128+n for signal n. When ctx ends,
-// its session is killed. It returns when the program exits, even if a child
-// still holds its output.
+// Exit is how a process ended.
+type Exit struct {
+	Code int           // 128+n for signal n
+	CPU  time.Duration // its own, and that of the children for which it waited
+}
+
+// Process is a program that was started in a room. Wait must be called once.
+type Process struct {
+	call  *net.UnixConn // to the room's first process
+	codec *wire.Codec[Exit, Program]
+	ends  *streamEnds
+}
+
+// Run starts a program and waits for its exit code. Its standard input is empty
+// unless stdin is set.
 func (r *Room) Run(ctx context.Context, p Program, stdin *os.File, output io.Writer) (int, error) {
-	if stdin == nil {
-		null, err := os.Open(os.DevNull)
+	process, err := r.Start(p, Streams{File: stdin, Output: output})
+	if err != nil {
+		return 0, err
+	}
+	exit, err := process.Wait(ctx)
+	return exit.Code, err
+}
+
+// Start starts a program as the room's user, in a session of its own.
+func (r *Room) Start(p Program, s Streams) (_ *Process, err error) {
+	ends := &streamEnds{}
+	defer func() {
+		closeAll(ends.handedOver)
 		if err != nil {
-			return 0, err
+			ends.finish()
+			err = fmt.Errorf("start a command: %w", err)
 		}
-		defer null.Close()
-		stdin = null
+	}()
+	standard, err := r.connect(ends, s)
+	if err != nil {
+		return nil, err
 	}
 	call, theirs, err := socketPair(syscall.SOCK_STREAM)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	defer call.Close()
-	from, to, err := os.Pipe()
+	defer theirs.Close()
+	process := &Process{call: call, codec: wire.NewCodec[Exit, Program](call), ends: ends}
+	p.OnTerminal = s.Terminal != nil
+	if err = sendFiles(r.control, theirs, standard[0], standard[1], standard[2]); err == nil {
+		theirs.Close() // Otherwise a large program could wait for a reader that has gone.
+		err = process.codec.Send(p)
+	}
 	if err != nil {
-		theirs.Close()
-		return 0, err
+		call.Close()
+		return nil, err
 	}
-	// Opening /dev/stdout needs the pipe to be the user's.
-	err = errors.Join(to.Chown(r.spec.UID, r.spec.GID), sendFiles(r.control, theirs, stdin, to))
-	closeAll([]*os.File{theirs, to})
-	defer pump(from, output)()
-	if err != nil {
-		return 0, fmt.Errorf("start a command: %w", err)
-	}
-
-	codec := wire.NewCodec[int, Program](call)
-	if err := codec.Send(p); err != nil {
-		return 0, fmt.Errorf("start a command: %w", err)
-	}
-	defer context.AfterFunc(ctx, func() { _ = call.CloseWrite() })()
-	code, err := codec.Receive()
-	if err != nil {
-		return 0, fmt.Errorf("the room ended under a command: %w", err)
-	}
-	if code == tooLarge {
-		return 0, ErrTooLarge
-	}
-	return code, nil
+	return process, nil
 }
 
-// pump copies a pipe to output. The function that it returns copies what the
-// pipe holds at that moment and no more; what a daemon writes later is dropped.
-func pump(pipe *os.File, output io.Writer) (finish func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		_, _ = io.CopyBuffer(output, struct{ io.Reader }{pipe}, make([]byte, 64<<10)) // ends by deadline, or with the stream
-	}()
-	return func() {
-		_ = pipe.SetReadDeadline(time.Now())
-		<-done
-		_ = pipe.SetReadDeadline(time.Time{})
-		var waiting int
-		if raw, err := pipe.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
-		}
-		_, _ = io.CopyN(output, pipe, int64(waiting))
-		go func() {
-			defer pipe.Close()
-			_, _ = io.Copy(io.Discard, pipe)
-		}()
+// Wait returns when the process exits, even if a child still holds its output.
+// When ctx ends, its session is killed.
+func (p *Process) Wait(ctx context.Context) (Exit, error) {
+	defer p.ends.finish()
+	defer p.call.Close()
+	defer context.AfterFunc(ctx, func() { _ = p.call.CloseWrite() })()
+	exit, err := p.codec.Receive()
+	if err != nil {
+		return Exit{}, fmt.Errorf("the room ended under a command: %w", err)
 	}
+	if exit.Code == tooLarge {
+		return Exit{}, ErrTooLarge
+	}
+	return exit, nil
+}
+
+// Signal sends a signal to the process and its group.
+func (p *Process) Signal(signal syscall.Signal) error {
+	_, err := p.call.Write([]byte{byte(signal)})
+	return err
+}
+
+// Feed copies from to the input of a process that was started with a pipe or a
+// terminal. Then it closes the pipe, or hangs the terminal up.
+func (p *Process) Feed(from io.Reader) error {
+	if p.ends.input == nil {
+		return errors.New("the command takes no input")
+	}
+	_, _ = io.Copy(struct{ io.Writer }{p.ends.input}, struct{ io.Reader }{from}) // A command need not read all of it.
+	if p.ends.isTerminal {
+		return p.Signal(syscall.SIGHUP)
+	}
+	return p.ends.input.Close()
+}
+
+// Resize changes the size of the process's terminal, of which the kernel tells it.
+func (p *Process) Resize(size wire.Size) error {
+	if !p.ends.isTerminal {
+		return errors.New("the command has no terminal")
+	}
+	return resize(p.ends.input, size)
 }

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,11 +23,11 @@ type spawner struct {
 	confined chan func() // run on the thread whose restrictions children inherit
 
 	mu    sync.Mutex
-	exits map[int]chan<- int
+	exits map[int]chan<- Exit
 }
 
 func newSpawner(spec Spec) (*spawner, error) {
-	s := &spawner{spec: spec, confined: make(chan func()), exits: map[int]chan<- int{}}
+	s := &spawner{spec: spec, confined: make(chan func()), exits: map[int]chan<- Exit{}}
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -51,70 +52,90 @@ func (s *spawner) reap() {
 	defer s.mu.Unlock()
 	for {
 		var status syscall.WaitStatus
-		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		var usage syscall.Rusage
+		pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 		if pid <= 0 {
 			return
 		}
 		if exit, ok := s.exits[pid]; ok {
 			delete(s.exits, pid)
+			code := status.ExitStatus()
 			if status.Signaled() {
-				exit <- 128 + int(status.Signal())
-			} else {
-				exit <- status.ExitStatus()
+				code = 128 + int(status.Signal())
 			}
+			exit <- Exit{Code: code, CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
 		}
 	}
 }
 
-// serve runs the program that arrives on socket and answers with its exit code.
-// If the runner closes its half first, the program is killed.
-func (s *spawner) serve(socket, stdin, output *os.File) {
-	defer closeAll([]*os.File{stdin, output})
+// serve runs the program that arrives on socket, with the three standard streams,
+// and answers with its exit. Each further byte is a signal for the program. If
+// the runner closes its half first, the program is killed.
+func (s *spawner) serve(socket *os.File, standard []*os.File) {
+	defer closeAll(standard)
 	call, err := unixConn(socket)
 	if err != nil {
 		return
 	}
 	defer call.Close()
-	codec := wire.NewCodec[Program, int](call)
+	codec := wire.NewCodec[Program, Exit](call)
 	program, err := codec.Receive()
 	if err != nil {
 		return
 	}
-	exit := make(chan int, 1)
-	pid, err := s.start(program, stdin, output, exit)
+	// The answers fail only when nobody is waiting.
+	exited := make(chan Exit, 1)
+	pid, err := s.start(program, standard, exited)
 	if errors.Is(err, syscall.E2BIG) {
-		exit <- tooLarge
-	} else if err != nil {
-		fmt.Fprintf(output, "gatekeeper: cannot start %s in %s: %v\n", program.Argv[0], program.Dir, err)
-		exit <- 126
+		_ = codec.Send(Exit{Code: tooLarge})
+		return
+	}
+	if err != nil {
+		fmt.Fprintf(standard[2], "gatekeeper: cannot start %s in %s: %v\n", program.Argv[0], program.Dir, err)
+		_ = codec.Send(Exit{Code: 126})
+		return
 	}
 	cancelled := make(chan struct{})
 	go func() {
-		_, _ = codec.ReadByte()
-		close(cancelled)
-	}()
-	var code int
-	select {
-	case code = <-exit:
-	case <-cancelled:
-		if err == nil {
-			killSession(pid)
+		defer close(cancelled)
+		for {
+			number, err := codec.ReadByte()
+			if err != nil {
+				return
+			}
+			s.signal(pid, syscall.Signal(number))
 		}
-		code = <-exit
+	}()
+	var exit Exit
+	select {
+	case exit = <-exited:
+	case <-cancelled:
+		killSession(pid)
+		exit = <-exited
 	}
-	_ = codec.Send(code) // fails only when nobody is waiting
+	_ = codec.Send(exit)
 }
 
-func (s *spawner) start(p Program, stdin, output *os.File, exit chan<- int) (pid int, err error) {
+// signal signals a program's group, unless its pid may already be another's.
+func (s *spawner) signal(pid int, signal syscall.Signal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, running := s.exits[pid]; running {
+		_ = unix.Kill(-pid, signal) // It may have just exited.
+	}
+}
+
+func (s *spawner) start(p Program, standard []*os.File, exit chan<- Exit) (pid int, err error) {
 	s.mu.Lock() // so that it is not reaped before it is known
 	defer s.mu.Unlock()
 	done := make(chan struct{})
 	s.confined <- func() {
 		defer close(done)
 		pid, err = syscall.ForkExec(p.Argv[0], p.Argv, &syscall.ProcAttr{
-			Dir: p.Dir, Env: p.Env, Files: []uintptr{stdin.Fd(), output.Fd(), output.Fd()},
+			Dir: p.Dir, Env: p.Env, Files: []uintptr{standard[0].Fd(), standard[1].Fd(), standard[2].Fd()},
 			Sys: &syscall.SysProcAttr{
 				Setsid:     true,
+				Setctty:    p.OnTerminal,
 				Credential: &syscall.Credential{Uid: uint32(s.spec.UID), Gid: uint32(s.spec.GID), Groups: []uint32{}},
 			},
 		})

@@ -42,9 +42,10 @@ func (r *openRoom) run(ctx context.Context, s *step) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	err := r.watchHost(&s.exit, func(output io.Writer) (err error) {
+	err := r.watchHost(&s.exit, func(output io.Writer) error {
 		program := room.Program{Argv: []string{r.host.bash, "-e", "-o", "pipefail", "-c", script}, Env: env, Dir: r.workDir()}
-		s.exit.Code, err = r.Run(ctx, program, nil, io.MultiWriter(output, s.call))
+		exit, err := r.runProcess(ctx, s, program, output)
+		s.exit.Code = exit.Code
 		s.exit.TimedOut = s.exit.Code != 0 && errors.Is(ctx.Err(), context.DeadlineExceeded)
 		return err
 	})

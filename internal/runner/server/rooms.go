@@ -39,6 +39,8 @@ type openRoom struct {
 	// agentPhase is set while the agent may reach the model, and ends when it may not.
 	agentPhase atomic.Pointer[context.Context]
 
+	processes sync.Map // the running commands, from an id to a *process
+
 	scripts atomic.Int64 // counts those that were passed as files
 
 	// changingFiles is held by a step that has an overlay, a watch or scratch files.

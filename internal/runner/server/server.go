@@ -119,7 +119,7 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 		_, _ = c.ReadByte()
 		cancel()
 	}
-	if r.Put == nil && r.Apply == nil { // whose bodies follow
+	if r.Put == nil && r.Apply == nil && r.Attach == nil { // whose bodies follow
 		go watch()
 	}
 	switch {
@@ -163,6 +163,10 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 			}
 			return in.exec(ctx, c, r.Exec)
 		})
+	case r.Attach != nil:
+		return reply, s.attach(c, r.Attach)
+	case r.Signal != nil:
+		return reply, s.signal(r.Signal)
 	case r.Collect != nil:
 		return s.inRoom(r.Collect.Room, func(in *openRoom) (wire.Reply, error) { return in.collect(ctx) })
 	case r.Fetch != nil:

@@ -26,6 +26,8 @@ type Request struct {
 	Open    *Open
 	Apply   *Apply
 	Exec    *Exec
+	Attach  *Attach
+	Signal  *Signal
 	Collect *Collect
 	Fetch   *Fetch
 	Finish  *Finish
@@ -108,6 +110,7 @@ type Apply struct {
 // Exec runs a command in a room.
 type Exec struct {
 	Room     string
+	Process  string // its id, unique in the room
 	Script   string
 	Dir      string // where it starts, from the room's [Open.Dir]
 	Env      []string
@@ -129,6 +132,8 @@ type Exec struct {
 	Overlay []gate.File
 	// Watch lists files of the checkout. See [Exit.Changed] and [Exit.Touched].
 	Watch []string
+
+	Interactive *Interactive
 
 	// For the agent:
 	Model     bool // serve the model on the room's loopback, and name it in MODEL_BASE_URL
@@ -170,7 +175,9 @@ type Evict struct{ ID, TempDir string }
 
 // Reply is a piece of a call's answer.
 type Reply struct {
+	Started    bool // of an interactive Exec
 	Output     []byte
+	Errors     []byte // of an interactive Exec: its standard error
 	Trace      []byte
 	Rewind     bool       // the trace starts again
 	Parts      []FilePart // of Exec; the client joins them into [Exit.Outputs]
