@@ -22,6 +22,10 @@ locals {
 
   # GOSUMDB is "off", "NAME", "NAME+KEY" or "NAME+KEY URL".
   sumdb_hosts = var.gosumdb == "off" ? [] : regex("^(?:.* https?://)?([^/+ ]+)", var.gosumdb)
+
+  # The tests of these packages need what a room lacks: root, to make rooms and
+  # hosts, or a network, to install test frameworks from npm.
+  left_out = ["e2e", "framework$", "provider", "release", "runner", "testkit"]
 }
 
 host "local" "here" {
@@ -51,8 +55,8 @@ gate "gatekeeper" {
   check "build" {
     run = "go build -o bin/gatekeeper ./cmd/gatekeeper && bin/gatekeeper version"
   }
-  # The other packages' tests make rooms and hosts, which no room can.
-  check "unit" {
-    run = "go test $(go list ./internal/... | grep -vE '/(e2e|provider|release|runner|testkit)(/|$)')"
+  tests "unit" {
+    framework = "go"
+    run       = "go test $(go list ./internal/... | grep -vE '/internal/(${join("|", local.left_out)})')"
   }
 }

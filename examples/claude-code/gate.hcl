@@ -27,8 +27,11 @@ gate "claude-code" {
     preset = "claude-code"
   }
 
-  check "sum" {
-    run        = "bash test.sh"
+  tests "sum" {
+    framework  = "junit"
+    run        = "bash test.sh report.xml"
+    junit      = "report.xml"
+    paths      = ["examples/quickstart/test.sh"]
     red_before = true
   }
 

@@ -8,7 +8,7 @@ host "digitalocean" "vm" {
   size     = ["s-1vcpu-2gb", "s-2vcpu-2gb"] # tried in order when one has no capacity
   image    = "debian-13-x64"
   region   = ["fra1", "ams3"]
-  packages = ["python3"]
+  packages = ["python3-pytest"]
   tags     = ["team:ci"]
 
   # ssh_from = ["203.0.113.7/32"] # lets only this network reach SSH
@@ -19,7 +19,7 @@ gate "cold-clone" {
     wall_clock = "5m"
   }
 
-  check "tests" {
-    run = "python3 -m unittest -v test_machine"
+  tests "machine" {
+    framework = "pytest"
   }
 }

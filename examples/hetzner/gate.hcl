@@ -8,7 +8,7 @@ host "hetzner" "vm" {
   server_type = ["cx23", "cx33"] # tried in order when one has no capacity
   image       = "debian-13"
   location    = ["fsn1", "nbg1", "hel1"]
-  packages    = ["python3"]
+  packages    = ["python3-pytest"]
   labels      = { team = "ci" }
 
   # ssh_from = ["203.0.113.7/32"] # lets only this network reach SSH
@@ -19,7 +19,7 @@ gate "cold-clone" {
     wall_clock = "5m"
   }
 
-  check "tests" {
-    run = "python3 -m unittest -v test_machine"
+  tests "machine" {
+    framework = "pytest"
   }
 }

@@ -28,8 +28,11 @@ gate "opencode" {
     preset = "opencode"
   }
 
-  check "sum" {
-    run        = "bash test.sh"
+  tests "sum" {
+    framework  = "junit"
+    run        = "bash test.sh report.xml"
+    junit      = "report.xml"
+    paths      = ["examples/quickstart/test.sh"]
     red_before = true
   }
 

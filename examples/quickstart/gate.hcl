@@ -25,9 +25,14 @@ gate "quickstart" {
     run = "bash agent.sh"
   }
 
-  check "sum" {
-    run        = "bash test.sh"
-    red_before = true # it must fail before the agent starts
+  # A shell script can only hand over a JUnit report, so the run warns that it
+  # has no canary. With go, pytest, jest and the like, gatekeeper plants one.
+  tests "sum" {
+    framework  = "junit"
+    run        = "bash test.sh report.xml"
+    junit      = "report.xml"
+    paths      = ["examples/quickstart/test.sh"] # a change cannot touch these
+    red_before = true                            # a test must fail before the agent starts
   }
 
   policy {

@@ -25,10 +25,10 @@ gate "self-fix" {
     wall_clock = "10m"
   }
 
-  check "text" {
-    run        = "go test ./internal/text"
-    red_before = true
-    red_with   = ["*_test.go"]
+  tests "text" {
+    framework = "go"
+    run       = "go test ./internal/text"
+    red_with  = ["*_test.go"]
   }
 
   policy {
