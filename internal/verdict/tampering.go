@@ -123,7 +123,8 @@ func (t *testsBlock) written(s record.Step) []string {
 func (t *testsBlock) canary(result receipt.CheckResult) (_ receipt.CheckResult, _ *gate.Reason, seen bool) {
 	c := t.check
 	if t.spec.Framework == framework.JUnit {
-		t.warnNoCanary("gatekeeper cannot plant a failure in the tests of an unknown framework")
+		t.warn(gate.Reasonf(gate.NoCanary, "%s has no canary: gatekeeper cannot plant a failure in the tests of an unknown framework", block(c)).
+			WithHint("without one, a change that forges the report can pass; name the framework if it is one that gatekeeper knows"))
 		return result, nil, false
 	}
 	planted, run, done := canaryIn(t.room, c)
