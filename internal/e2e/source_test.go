@@ -103,7 +103,7 @@ func TestSourceExcludeAndKeep(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testkit.Files{"deploy/prod.pem": "PRODUCTION KEY", "testdata/fake.pem": "harmless"})
 	const check = `test -e testdata/fake.pem; test ! -e deploy; test -z "$(git status --porcelain)"`
-	p.useGate(checkedGate("", check)).apply().says("deploy/prod.pem, testdata/fake.pem", `exclude = ["/deploy/prod.pem"]`).ends(gate.BadSource)
+	p.useGate(checkedGate("", check)).apply().says("deploy/prod.pem, testdata/fake.pem", `exclude = ["/deploy/prod.pem", "/testdata/fake.pem"]`).ends(gate.BadSource)
 	p.useGate(checkedGate(`source { exclude = ["deploy/"] }`, check)).apply().says("credential: testdata/fake.pem").ends(gate.BadSource)
 
 	p.useGate(checkedGate("source {\nexclude = [\"deploy/\", \"tpyo\"]\nkeep = [\"testdata/**\"]\n}", check))

@@ -15,6 +15,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/git"
+	"gatekeeper/internal/glob"
 )
 
 // proposal is a diff that is yet to be applied.
@@ -88,7 +89,7 @@ func (l *layout) applyProposal(ctx context.Context, d *proposal) (*Patch, error)
 			return false
 		}
 		unportable = append(unportable, e.path)
-		skip = append(skip, "--exclude="+patternFor(e.path)[1:])
+		skip = append(skip, "--exclude="+glob.Escape(e.path))
 		return true
 	})
 	// A diff can rename or copy an excluded file, and so bring its bytes into a

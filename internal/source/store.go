@@ -12,6 +12,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gatekeeper/internal/gate"
@@ -138,13 +139,12 @@ func (s *Snapshot) checkIdentityFiles(g *gate.Gate) error {
 	if len(found) == 0 {
 		return nil
 	}
+	var patterns []string
+	for _, pattern := range glob.Covering(found, s.sent) {
+		patterns = append(patterns, strconv.Quote(pattern))
+	}
 	return gate.Reasonf(gate.BadSource, "commit %.12s holds what may be a credential: %s", s.SHA, text.List(found)).
-		WithHint("in the source block, add exclude = [%[1]q] to leave it out, or keep = [%[1]q] if it is harmless", patternFor(found[0]))
-}
-
-// patternFor returns a glob that matches just this path.
-func patternFor(path string) string {
-	return "/" + strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
+		WithHint("in the source block, add exclude = [%s] to leave these out; list harmless ones in keep instead", strings.Join(patterns, ", "))
 }
 
 func sortedSet(s []string) []string {

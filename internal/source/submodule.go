@@ -11,6 +11,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/git"
+	"gatekeeper/internal/glob"
 )
 
 // module is a section of .gitmodules.
@@ -29,7 +30,7 @@ func (l *layout) readSubmodules(ctx context.Context, t *tree) error {
 			repo, err := l.store.openSubmodule(ctx, t.repo, e, modules()[e.path])
 			if err != nil {
 				return gate.Reasonf(gate.BadSource, "cannot get commit %.12s of the submodule %s: %v", e.id, t.prefix+e.path, err).
-					WithHint("run \"git submodule update --init --recursive\", or leave it out with exclude = [%q] in the source block", patternFor(t.prefix+e.path))
+					WithHint("run \"git submodule update --init --recursive\", or leave it out with exclude = [%q] in the source block", "/"+glob.Escape(t.prefix+e.path))
 			}
 			found[i], err = l.readTree(ctx, repo, e.id, t.prefix+e.path+"/")
 			return err
