@@ -59,6 +59,7 @@ var (
 	TestsChanged    = define("tests_changed", Pass)
 	NoCanary        = define("no_canary", Pass)
 	ExitCodeOnly    = define("exit_code_only", Pass)
+	CacheUnused     = define("cache", Pass)
 	DirectDial      = define("direct_dial", Pass)
 	ModelSilent     = define("model_silent", Pass)
 	ModelRefused    = define("model_refused", Pass)

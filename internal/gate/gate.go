@@ -111,6 +111,8 @@ type Command struct {
 	Dir       string            `json:"dir,omitempty"`       // where it starts, from source.dir
 	Env       map[string]string `json:"env,omitempty"`       // variables for it alone
 	Artifacts []string          `json:"artifacts,omitempty"` // globs: from where it starts, or under ~/ or /tmp/
+
+	Cache *Cache `json:"cache,omitempty"` // only a setup has one
 }
 
 // Check is a command that must succeed in the proof room.

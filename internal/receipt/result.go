@@ -77,6 +77,9 @@ type Step struct {
 	Log      string    `json:"log"` // within the evidence
 
 	Artifacts string `json:"artifacts,omitempty"` // the folder within the evidence, if any were kept
+
+	Cached      bool   `json:"cached,omitempty"`       // the room got a copy of what this setup wrote earlier
+	CacheCommit string `json:"cache_commit,omitempty"` // the commit at which it wrote that
 }
 
 // Outcome is how a check ended.

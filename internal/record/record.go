@@ -71,11 +71,19 @@ type Step struct {
 	Changed []string // pinned or forbidden files whose content it changed
 	Touched []string // those that it wrote to, even if it put them back
 
+	Cache *CacheUse // set for a setup that ran in the cache room, now or earlier
+
 	Report        *testreport.Report // nil when it wrote none, or none that could be read whole
 	ReportProblem string             // why its report could not be read whole
 	// Declared lists the tests that are written in files which did not load
 	// before the change.
 	Declared []testreport.Test
+}
+
+// CacheUse is how a room came by the result of a setup that has a cache.
+type CacheUse struct {
+	Patched bool // the setup ran on the room's own patch
+	Copied  bool // the room got its whole copy of what the setup wrote
 }
 
 // Canary is a failure that was planted in a test, or why none could be.

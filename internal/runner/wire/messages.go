@@ -38,18 +38,19 @@ type Request struct {
 
 // Prepare readies the host. Every other call but Evict waits for it.
 type Prepare struct {
-	Protocol int
-	Build    string // the controller's; a runner of any other refuses
-	ID       string // names the scratch folder
-	TempDir  string // holds the scratch folder; empty for the default
-	Lifetime time.Duration
-	Packages []string
-	Commands []string // run as root
-	Tools    []Tool
-	Hide     []string // the operator's folders, should they lie in what a view shows
-	ImageEnv bool     // the runner's own environment reaches the rooms
-	Presets  bool     // Install will be called
-	Cache    string   // where a host that outlives the run keeps presets; empty for the default
+	Protocol   int
+	Build      string // the controller's; a runner of any other refuses
+	ID         string // names the scratch folder
+	TempDir    string // holds the scratch folder; empty for the default
+	Lifetime   time.Duration
+	Packages   []string
+	Commands   []string // run as root
+	Tools      []Tool
+	Hide       []string // the operator's folders, should they lie in what a view shows
+	ImageEnv   bool     // the runner's own environment reaches the rooms
+	Presets    bool     // Install will be called
+	Cache      string   // where a host that outlives the run keeps presets and setup caches; empty for the default
+	KeepCaches bool     // a setup's cache is to outlive the run
 
 	Upstream *Upstream // nil when connections leave directly
 	CA       []byte    // more certificates for the rooms to trust, as PEM
@@ -98,6 +99,7 @@ type Open struct {
 	Track     bool     // Collect will be called
 	Ignore    []string // ignore_paths
 	Preset    string   // the Key of what to show, read-only, at PresetDir
+	Cache     *RoomCache
 }
 
 // Apply applies the Size bytes of patch that follow the request to a room's checkout.
@@ -132,6 +134,7 @@ type Exec struct {
 	Overlay []gate.File
 	// Watch lists files of the checkout. See [Exit.Changed] and [Exit.Touched].
 	Watch []string
+	Cache *CacheCall
 
 	Interactive *Interactive
 
@@ -226,6 +229,8 @@ type Exit struct {
 
 	Changed []string // watched files whose content or mode the command changed, or that it removed
 	Touched []string // watched files that it wrote to, even if it put them back; includes Changed
+
+	Cache CacheResult
 
 	// What else went wrong on the host while the command ran.
 	OutOfMemory bool // the kernel killed one of the room's processes for memory
