@@ -64,6 +64,13 @@ func decodeTests(b *block, c *gate.Check) {
 			b.missing(`framework = "junit" needs %s`, needed.name).hint("%s", needed.hint)
 		}
 	}
+	if b.gate.Source.History != 0 && t.HasHidden() {
+		name := "hidden"
+		if len(t.Hidden) == 0 {
+			name = "hidden_patch"
+		}
+		b.errorf(name, "%s cannot go with the source block's history", name).hint(withHistory)
+	}
 	for _, pattern := range t.MustFail {
 		if slices.Contains(t.MustPass, pattern) {
 			b.errorf("must_fail", "%q is in both must_pass and must_fail", pattern).hint("keep one")

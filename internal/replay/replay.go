@@ -57,6 +57,7 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 		Limits: gate.Limits{WallClock: recorded.Limits.WallClock, CommandTimeout: recorded.Limits.CommandTimeout},
 		Policy: gate.Policy{AllowSandboxPaths: true},
 	}
+	g.Source.History = recorded.Source.History
 	if !opts.Offline {
 		g.Network = gate.Network{Setup: recorded.Network.Setup, Check: recorded.Network.Check}
 	}

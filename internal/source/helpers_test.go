@@ -105,7 +105,12 @@ func checkOut(t testing.TB, snap *Snapshot) string {
 		for _, name := range []string{c.Pack + ".pack", c.Pack + ".idx"} {
 			testkit.Write(t, dir, ".git/objects/pack/"+name, read(t, packs, name))
 		}
-		testkit.Write(t, dir, ".git/shallow", c.Commit+"\n")
+		if len(c.Shallow) > 0 {
+			testkit.Write(t, dir, ".git/shallow", strings.Join(c.Shallow, "\n")+"\n")
+		}
+		for _, tag := range c.Tags {
+			testkit.Write(t, dir, ".git/refs/tags/"+tag.Name, tag.ID+"\n")
+		}
 		testkit.Write(t, dir, ".git/HEAD", c.Commit+"\n")
 		testkit.Git(t, dir, "read-tree", "-u", "--reset", "HEAD")
 		testkit.Git(t, dir, "fsck", "--strict")

@@ -49,7 +49,7 @@ type layout struct {
 	sent     []string // sorted
 	excluded []string // files, and submodules with a last slash
 	fixed    pathSet  // the submodules and excluded files, which no patch may touch
-	packed   memo.Map[struct{}, packs]
+	packed   memo.Map[*history, packs]
 
 	full    *layout // the same commit with nothing hidden; often the layout itself
 	hidden  pathSet // from the root, also inside submodules

@@ -19,6 +19,12 @@ type origin interface {
 	// commit returns the commit that ref names, and makes it readable.
 	commit(ctx context.Context, ref string) (git.Commit, error)
 	mergeBase(ctx context.Context, a, b string) (string, error)
+	// deepen makes all the history that the origin has readable, and returns the
+	// file that says where it is shallow. That file need not exist.
+	deepen(ctx context.Context) (shallowFile string, _ error)
+	tags(ctx context.Context) ([]tag, error)
+	// fetchTags makes the objects of some of those tags readable.
+	fetchTags(ctx context.Context, tags []tag) error
 	// address is what a submodule's relative URL starts from.
 	address(ctx context.Context) string
 }
@@ -30,6 +36,9 @@ type repository struct {
 	name    string // for messages
 	local   *clone // nil for a URL
 	commits memo.Map[string, git.Commit]
+
+	tags      memo.Map[struct{}, []tag]
+	histories memo.Map[historyKey, *history]
 }
 
 // resolve is the origin's commit, but the same every time.
@@ -116,6 +125,10 @@ func (c *clone) commit(ctx context.Context, ref string) (git.Commit, error) {
 }
 
 const deepenHint = "run \"git fetch --unshallow\"; with actions/checkout, set fetch-depth: 0"
+
+func (c *clone) deepen(context.Context) (string, error) {
+	return filepath.Join(c.commonDir, "shallow"), nil
+}
 
 func (c *clone) mergeBase(ctx context.Context, a, b string) (string, error) {
 	id, err := c.Run(ctx, "merge-base", a, b)

@@ -13,6 +13,12 @@ import (
 	"gatekeeper/internal/gate"
 )
 
+// A stand-in has a fixed author and date, so that the same input gives the same id.
+const (
+	standInAuthor = "gatekeeper <gatekeeper@localhost>"
+	standInDate   = "946684800 +0000"
+)
+
 type packs struct {
 	dir       string
 	checkouts []gate.Checkout
@@ -20,14 +26,15 @@ type packs struct {
 
 // Pack writes dir/<Checkout.Pack>.pack and .idx for the root and then for each
 // submodule. Each holds one commit and its files. Where something is excluded,
-// that is a stand-in commit whose tree lacks it.
+// that is a stand-in commit whose tree lacks it. The root's also holds its tags,
+// and the ancestors that the gate asks for.
 func (s *Snapshot) Pack(ctx context.Context) (dir string, checkouts []gate.Checkout, err error) {
 	defer explain(ctx, &err)
-	p, err := s.packed.Get(ctx, struct{}{}, func() (packs, error) { return s.pack(ctx) })
+	p, err := s.packed.Get(ctx, s.history, func() (packs, error) { return s.pack(ctx, s.history) })
 	return p.dir, slices.Clone(p.checkouts), err
 }
 
-func (l *layout) pack(ctx context.Context) (packs, error) {
+func (l *layout) pack(ctx context.Context, h *history) (packs, error) {
 	dir, err := os.MkdirTemp(l.store.dir, "packs-")
 	if err != nil {
 		return packs{}, err
@@ -40,21 +47,49 @@ func (l *layout) pack(ctx context.Context) (packs, error) {
 		}
 	}
 	checkouts := make([]gate.Checkout, len(trees))
+	for i, t := range trees {
+		checkouts[i] = gate.Checkout{Path: path.Clean(t.prefix), Commit: commits[t], Shallow: []string{commits[t]}}
+	}
+	root := &checkouts[0]
+	if root.Commit == l.root.commit { // a stand-in has no ancestors
+		root.Shallow = h.shallow
+	}
+	if root.Tags, err = l.root.tagsFor(ctx, h.tags, root.Commit); err != nil {
+		return packs{}, err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
 	for i, t := range trees {
-		group.Go(func() error {
-			// No search for deltas: one commit's files have few, and stored ones are reused.
-			wanted := strings.NewReader("--shallow " + commits[t] + "\n" + commits[t] + "\n")
-			hash, err := t.repo.Pipe(ctx, wanted, "pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", filepath.Join(dir, "pack"))
-			checkouts[i] = gate.Checkout{Path: path.Clean(t.prefix), Commit: commits[t], Pack: "pack-" + hash}
-			return err
-		})
+		group.Go(func() error { return t.repo.writePack(ctx, dir, &checkouts[i]) })
 	}
 	if err := group.Wait(); err != nil {
 		return packs{}, err
 	}
 	return packs{dir, checkouts}, nil
+}
+
+// writePack packs what a checkout needs, and fills in the pack's name. A pack is
+// complete in itself, so none of its objects is a change to one that stays behind.
+func (r *repository) writePack(ctx context.Context, dir string, c *gate.Checkout) error {
+	var wanted strings.Builder
+	for _, id := range c.Shallow {
+		wanted.WriteString("--shallow " + id + "\n")
+	}
+	wanted.WriteString(c.Commit + "\n")
+	for _, tag := range c.Tags {
+		wanted.WriteString(tag.ID + "\n")
+	}
+	args := []string{"pack-objects", "--quiet", "--revs", "--delta-base-offset"}
+	alone := slices.Contains(c.Shallow, c.Commit)
+	if alone {
+		args = append(args, "--window=0") // No search for deltas: one commit's files have few, and stored ones are reused.
+	}
+	hash, err := r.Pipe(ctx, strings.NewReader(wanted.String()), append(args, filepath.Join(dir, "pack"))...)
+	if err != nil && !alone {
+		return lacksHistory(r, c.Commit, err)
+	}
+	c.Pack = "pack-" + hash
+	return err
 }
 
 // commitToSend returns the tree's own commit, or else a stand-in that lacks
@@ -75,7 +110,7 @@ func (t *tree) commitToSend(ctx context.Context, commits map[*tree]string) (stri
 	if err != nil {
 		return "", err
 	}
-	const who = "gatekeeper <gatekeeper@localhost> 946684800 +0000\n"
+	const who = standInAuthor + " " + standInDate + "\n"
 	commit := "tree " + id + "\nauthor " + who + "committer " + who + "\n" + t.commit + " without its excluded files\n"
 	return t.repo.Pipe(ctx, strings.NewReader(commit), "hash-object", "-t", "commit", "-w", "--stdin")
 }

@@ -129,6 +129,12 @@ func (r *remote) mergeBase(ctx context.Context, a, b string) (string, error) {
 	return id, nil
 }
 
+func (r *remote) deepen(ctx context.Context) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return filepath.Join(r.private.Dir, "shallow"), r.fetchEverything(ctx)
+}
+
 func (r *remote) fetchEverything(ctx context.Context) error {
 	if r.complete {
 		return nil

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/git"
@@ -54,12 +55,16 @@ type Snapshot struct {
 	Protected []string // the gate file and what it reads, as paths in the repository
 
 	*layout
+	history *history
 }
 
 // Resolve finds the gate's commit and checks that it can be sent. Gates that
 // name the same repository and ref get the same commit.
 func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err error) {
 	defer explain(ctx, &err)
+	if err := checkHistory(g); err != nil {
+		return nil, err
+	}
 	snap := &Snapshot{Dir: g.Source.Dir}
 	var repo *repository
 	if where := cmp.Or(g.Source.Repo, filepath.Dir(g.Config.Path)); filepath.IsAbs(where) {
@@ -78,6 +83,11 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 	}
 	snap.Dir = path.Clean(snap.Dir)
 
+	// The tags are listed while the commit is read, so that a gate does not wait for them.
+	var listing sync.WaitGroup
+	defer listing.Wait()
+	listing.Go(func() { _, _ = repo.allTags(ctx) }) // its error is met below
+
 	pinned, err := repo.resolve(ctx, cmp.Or(g.Source.SHA, "HEAD"))
 	if err != nil {
 		return nil, err
@@ -89,6 +99,15 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 		return nil, err
 	}
 	if err := cmp.Or(snap.checkDir(), snap.checkIdentityFiles(g)); err != nil {
+		return nil, err
+	}
+	snap.history, err = repo.histories.Get(ctx, historyKey{snap.SHA, g.Source.History}, func() (*history, error) {
+		return repo.readHistory(ctx, snap.SHA, g.Source.History)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := snap.history.checkIdentityFiles(g); err != nil {
 		return nil, err
 	}
 	return snap, nil
@@ -129,22 +148,21 @@ func (s *Snapshot) checkDir() error {
 }
 
 func (s *Snapshot) checkIdentityFiles(g *gate.Gate) error {
-	identity, keep := glob.New(g.Policy.IdentityFiles), glob.New(g.Source.Keep)
-	var found []string
-	for _, file := range s.sent {
-		if identity.Match(file) && !keep.Admits(file) {
-			found = append(found, file)
-		}
-	}
+	found := identityFiles(g, s.sent)
 	if len(found) == 0 {
 		return nil
 	}
+	return gate.Reasonf(gate.BadSource, "commit %.12s holds what may be a credential: %s", s.SHA, text.List(found)).
+		WithHint("in the source block, add exclude = [%s] to leave these out; list harmless ones in keep instead", patternsFor(found, s.sent))
+}
+
+// patternsFor returns the items of a list of globs that match the chosen files, and no other of all.
+func patternsFor(chosen, all []string) string {
 	var patterns []string
-	for _, pattern := range glob.Covering(found, s.sent) {
+	for _, pattern := range glob.Covering(chosen, all) {
 		patterns = append(patterns, strconv.Quote(pattern))
 	}
-	return gate.Reasonf(gate.BadSource, "commit %.12s holds what may be a credential: %s", s.SHA, text.List(found)).
-		WithHint("in the source block, add exclude = [%s] to leave these out; list harmless ones in keep instead", strings.Join(patterns, ", "))
+	return strings.Join(patterns, ", ")
 }
 
 func sortedSet(s []string) []string {

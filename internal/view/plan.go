@@ -32,6 +32,9 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if plan.SHA != "" {
 		row("commit", fmt.Sprintf("%s (%s): %s, starting in %s", plan.SHA, g.Source.SHA, count(len(plan.Files), "file"), plan.Dir))
 	}
+	if g.Source.History != 0 {
+		row("history", fmt.Sprintf("ancestors, with their tags: %s", g.Source.History))
+	}
 	if g.Source.CommitPatch && !g.Cold() {
 		row("HEAD", "in the proof room, a commit that holds the patch")
 	}

@@ -174,6 +174,9 @@ gate "branch" {
   limits {
     wall_clock = "1m" # "2m"
   }
+  source {
+    history = 5 # "all"
+  }
   patch {
     ref = "a" # "b"
   }

@@ -49,7 +49,7 @@ func (r *openRoom) git(ctx context.Context, dir string, stdin *os.File, args ...
 	return said, err
 }
 
-// checkOut makes a one-commit repository of the root and of each submodule.
+// checkOut makes a repository of the root and of each submodule.
 func (r *openRoom) checkOut(ctx context.Context, checkouts []gate.Checkout) error {
 	for _, c := range checkouts {
 		if err := r.initRepository(c); err != nil {
@@ -69,12 +69,23 @@ func (r *openRoom) initRepository(c gate.Checkout) error {
 		config = "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
 	}
 	config += "[submodule]\n\tactive = .\n[gc]\n\tauto = 0\n"
+	texts := map[string]string{"config": config, "HEAD": c.Commit + "\n"}
+	if len(c.Shallow) > 0 {
+		texts["shallow"] = strings.Join(c.Shallow, "\n") + "\n"
+	}
+	if len(c.Tags) > 0 {
+		var refs strings.Builder
+		for _, tag := range c.Tags {
+			refs.WriteString(tag.ID + " refs/tags/" + tag.Name + "\n")
+		}
+		texts["packed-refs"] = refs.String()
+	}
 	gitDir := path.Join(c.Path, ".git")
 	err := r.user.As(func() (err error) {
 		for _, dir := range []string{"objects/pack", "objects/info", "refs/heads", "refs/tags", "info", "hooks"} {
 			err = errors.Join(err, r.checkout.MkdirAll(path.Join(gitDir, dir), 0o755))
 		}
-		for name, text := range map[string]string{"config": config, "HEAD": c.Commit + "\n", "shallow": c.Commit + "\n"} {
+		for name, text := range texts {
 			err = errors.Join(err, r.checkout.WriteFile(path.Join(gitDir, name), []byte(text), 0o644))
 		}
 		return err
