@@ -73,16 +73,19 @@ func (cargoTest) Plant(candidates []testreport.Test, sources Sources, token stri
 	} else {
 		source += fmt.Sprintf("\n#[test]\nfn %s() {%s}\n", test.Name, canary)
 	}
-	return rustPlanted(file, source, test, token), nil
+	planted := rustPlanted(file, source, test, token)
+	planted.Test = beside[0]
+	return planted, nil
 }
 
 func rustPlanted(file gate.File, source string, test testreport.Test, token string) Canary {
 	file.Data = []byte(source)
-	return Canary{Files: []gate.File{file}, Only: []testreport.Test{test}, Mark: lettersFrom(token, "mark", 24)}
+	return Canary{Test: test, Files: []gate.File{file}, Only: []testreport.Test{test}, Mark: lettersFrom(token, "mark", 24)}
 }
 
 // rustCanary returns one statement, on one line, that fails its test with the
-// mark if each assertion that the source uses panics by itself.
+// mark if each assertion that the source uses panics by itself. It fails as the
+// test ends, so code under test that forges a result and exits hides the canary too.
 func rustCanary(source, token string, shouldPanic bool) string {
 	var tries strings.Builder
 	for _, form := range rustFailures {
@@ -90,14 +93,15 @@ func rustCanary(source, token string, shouldPanic bool) string {
 			fmt.Fprintf(&tries, " && lib::panic::catch_unwind(|| { %s!(%s); }).is_err()", form.macro, form.args)
 		}
 	}
-	fail := "lib::panic::panic_any(text);"
+	end := `struct End(lib::option::Option<lib::string::String>); impl lib::ops::Drop for End { fn drop(&mut self) { ` +
+		`for text in self.0.take() { if lib::thread::panicking() { lib::eprintln!("{}", text) } else { lib::panic::panic_any(text) } } } } End(text)`
 	if shouldPanic {
-		fail = `lib::eprintln!("{}", text); return;`
+		end = `for text in text { lib::eprintln!("{}", text); return; }`
 	}
 	// The hook is silenced so that the tries do not crowd the mark out of the message.
-	return fmt.Sprintf(` #[allow(warnings, unused_extern_crates, unused_qualifications, unreachable_code)] let _: () = { extern crate std as lib; `+
+	return fmt.Sprintf(` #[allow(warnings, unused_extern_crates, unused_qualifications, unreachable_code)] let _%s = { extern crate std as lib; `+
 		`let n: i32 = 2; let hook = lib::panic::take_hook(); lib::panic::set_hook(lib::boxed::Box::new(|_| {})); `+
 		`let ok = n == 2%s; lib::panic::set_hook(hook); `+
-		`if ok { let text: lib::string::String = %q.chars().rev().collect(); %s } };`,
-		&tries, backwards(lettersFrom(token, "mark", 24)), fail)
+		`let text = lib::option::Option::Some(%q.chars().rev().collect::<lib::string::String>()).filter(|_| ok); %s };`,
+		lettersFrom(token, "names", 5), &tries, backwards(lettersFrom(token, "mark", 24)), end)
 }

@@ -44,6 +44,7 @@ type Run struct {
 	Dir     string            // where the command starts, from the checkout
 	Scratch string            // a new, writable folder outside the checkout, as the room sees it
 	Only    []testreport.Test // if set, the other tests need not run
+	Planted []testreport.Test // the tests that hold a canary, if any do
 }
 
 // OutputDir is the folder in [Run.Scratch] whose files are given to [Framework.Read],
@@ -66,6 +67,7 @@ type Sources interface {
 
 // Canary is a planted failure.
 type Canary struct {
+	Test  testreport.Test   // the candidate that it is inside or beside
 	Files []gate.File       // to write into the checkout for the canary's run
 	Only  []testreport.Test // what that run may be narrowed to
 	// Mark is in the message of a failed test only if every form of assertion

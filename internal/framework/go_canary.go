@@ -100,6 +100,7 @@ func (f *goTestFile) plant(test testreport.Test, fn *ast.FuncDecl, secret string
 	}
 	source := string(f.Data)
 	offset := func(pos token.Pos) int { return int(pos - f.syntax.FileStart) }
+	chosen := test
 	test.Name = goTopLevel(test.Name)
 	if fn == nil {
 		test.Name = "Test" + strings.TrimPrefix(strings.TrimPrefix(test.Name, "Example"), "Fuzz") + "_" + suffix
@@ -121,7 +122,7 @@ func (f *goTestFile) plant(test testreport.Test, fn *ast.FuncDecl, secret string
 	planted := f.File
 	planted.Data = []byte(source[:clause] + added.String() + source[clause:])
 	test.Native = test.Name
-	return Canary{Files: []gate.File{planted}, Only: []testreport.Test{test}, Mark: mark}
+	return Canary{Test: chosen, Files: []gate.File{planted}, Only: []testreport.Test{test}, Mark: mark}
 }
 
 // goFailures are the methods of testing.T that fail a test, with their arguments.

@@ -70,6 +70,7 @@ type jsSettings struct {
 	Top    string   `json:"top"`
 	Out    string   `json:"out"`
 	Only   []jsOnly `json:"only"`
+	NoLint bool     `json:"noLint"`
 }
 
 type jsOnly struct {
@@ -80,6 +81,7 @@ type jsOnly struct {
 func (j javaScript) Prepare(run Run) Prepared {
 	preload := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path.Join(run.Scratch, "preload.cjs"))
 	settings := jsSettings{Option: `--require "` + preload + `"`, Top: run.Top, Out: path.Join(run.Scratch, OutputDir), Only: []jsOnly{}}
+	settings.NoLint = len(run.Only) > 0 || len(run.Planted) > 0
 	for _, t := range run.Only {
 		titles := strings.Split(t.Name, jssource.Separator)
 		settings.Only = append(settings.Only, jsOnly{File: t.File, Title: titles[len(titles)-1]})

@@ -14,10 +14,11 @@ import (
 func (j javaScript) Plant(candidates []testreport.Test, sources Sources, token string) (Canary, error) {
 	seed := sha256.Sum256([]byte(token))
 	planted := jssource.NewCanary(j.dialect, seed)
-	canary := func(source *gate.File, data []byte, only testreport.Test) Canary {
+	canary := func(source *gate.File, data []byte, chosen testreport.Test, name string) Canary {
 		return Canary{
+			Test:  chosen,
 			Files: []gate.File{{Path: source.Path, Mode: source.Mode, Data: data}},
-			Only:  []testreport.Test{only},
+			Only:  []testreport.Test{jsTest(chosen.File, name)},
 			Mark:  planted.Mark,
 		}
 	}
@@ -45,11 +46,11 @@ func (j javaScript) Plant(candidates []testreport.Test, sources Sources, token s
 			continue
 		}
 		if data, name, ok := p.file.PlantInside(t.Name, planted); ok {
-			return canary(p.source, data, jsTest(t.File, name)), nil
+			return canary(p.source, data, t, name), nil
 		}
 		if beside == nil {
 			data, name := p.file.PlantBeside(planted)
-			beside = new(canary(p.source, data, jsTest(t.File, name)))
+			beside = new(canary(p.source, data, t, name))
 		}
 	}
 	if beside == nil {

@@ -20,18 +20,10 @@ import (
 // names one with other versions and more tools.
 func jsModules(t *testing.T) string {
 	t.Helper()
-	npm := testkit.Tool(t, "npm", "npm")
 	if dir := os.Getenv("GATEKEEPER_NODE_MODULES"); dir != "" {
 		return dir
 	}
-	install := []string{"install", "--prefix=.", "--no-audit", "--no-fund", "--ignore-scripts", "--legacy-peer-deps", "jest@30", "vitest@4", "vite@7", "mocha@11", "chai@4"}
-	return filepath.Join(testkit.Cached(t, "npm", strings.Join(install, " "), func(dir string) {
-		cmd := exec.Command(npm, install...)
-		cmd.Dir = dir
-		if out, err := cmd.CombinedOutput(); err != nil {
-			testkit.Missing(t, "the test runners from npm: "+string(out))
-		}
-	}), "node_modules")
+	return testkit.NodeModules(t)
 }
 
 // jsFiles is a checkout.

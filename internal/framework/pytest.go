@@ -99,8 +99,8 @@ func (pytest) Read(run Run, outputs []gate.File, _ Sources) (testreport.Report, 
 	for _, output := range outputs {
 		failure = cmp.Or(failure, readPytestRun(output.Data, &report))
 	}
-	if len(run.Only) > 0 {
-		report.Tests = pytestOnly(report.Tests, run.Only)
+	if len(run.Planted) > 0 {
+		report.Tests = pytestOnly(report.Tests, run.Planted)
 	}
 	return report, failure
 }
@@ -201,8 +201,8 @@ func pytestFunction(native string) string {
 	return native
 }
 
-// pytestOnly drops the other cases of the wanted tests, which run when the
-// plugin cannot narrow a run. A canary in a parametrised test fails in every
+// pytestOnly drops the other cases of the wanted tests, which are there when
+// a run is not narrowed. A canary in a parametrised test fails in every
 // case, but it proves something only in the case that turned green.
 func pytestOnly(tests, only []testreport.Test) []testreport.Test {
 	wanted := map[string]bool{}

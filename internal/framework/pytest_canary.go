@@ -108,6 +108,7 @@ func (c pytestCanary) plant(file gate.File, source string, functions []pythonFun
 	}
 	file.Data = []byte(source)
 	return Canary{
+		Test:  only,
 		Files: []gate.File{file},
 		Only:  []testreport.Test{only},
 		Mark:  strconv.FormatUint(c.start+c.step*uint64(len(c.forms)), 10),
@@ -122,7 +123,9 @@ func (c pytestCanary) plantBeside(file gate.File, function string, neighbour tes
 	path, _, _ := strings.Cut(neighbour.Native, "::")
 	test := pytestNamed(path + "::" + name)
 	test.File = file.Path
-	return c.plant(file, source, pythonFunctions(source, name), test)
+	canary := c.plant(file, source, pythonFunctions(source, name), test)
+	canary.Test = neighbour
+	return canary
 }
 
 // wrap puts a function's body into a try statement, with the canary after it.

@@ -23,6 +23,7 @@ const (
 	// A tests block has these runs beside its pinned run, whose kind is check.
 	KindBefore Kind = "before" // on the untouched commit
 	KindMerged Kind = "merged" // on the patch as it is
+	KindAgain  Kind = "again"  // the test that is about to get the canary
 	KindCanary Kind = "canary" // with a planted failure
 )
 

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 
+	"gatekeeper/internal/framework"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
 	"gatekeeper/internal/receipt"
@@ -27,7 +28,7 @@ func (x *rooms) runCheck(r *room, kind gate.Kind, c gate.Check) error {
 			if err != nil {
 				return err
 			}
-			x.addReporter(&cmd, r, c, files, nil)
+			x.addReporter(&cmd, r, c, files, framework.Run{})
 		}
 		if _, err := x.exec(x.wall, r, cmd); err != nil {
 			return err

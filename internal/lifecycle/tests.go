@@ -1,13 +1,10 @@
 package lifecycle
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
-	mathrand "math/rand/v2"
 	"path"
 	"slices"
-	"strings"
 
 	"gatekeeper/internal/framework"
 	"gatekeeper/internal/gate"
@@ -19,16 +16,17 @@ import (
 )
 
 // addReporter makes a tests block's command run on the given files, and report
-// every test. With only, the other tests need not run.
-func (x *rooms) addReporter(cmd *command, r *room, c gate.Check, files *testFiles, only []testreport.Test) {
+// every test. Of run, the caller sets only which tests it is about.
+func (x *rooms) addReporter(cmd *command, r *room, c gate.Check, files *testFiles, run framework.Run) {
 	cmd.Overlay = files.sortedOverlay()
 	f, ok := framework.For(c.Tests.Framework)
 	if !ok {
 		return // the command writes its own junit report
 	}
-	run := framework.Run{
-		Script: c.Run, Top: path.Join(gate.RoomRoot, string(r.Name), "src"), Dir: x.inputs.commit.Dir, Scratch: wire.ScratchDir, Only: only,
-	}
+	run.Script = c.Run
+	run.Top = path.Join(gate.RoomRoot, string(r.Name), "src")
+	run.Dir = x.inputs.commit.Dir
+	run.Scratch = wire.ScratchDir
 	prepared := f.Prepare(run)
 	cmd.Script = prepared.Script
 	cmd.Report = ""
@@ -91,7 +89,7 @@ func (x *rooms) finishTests(r *room, c gate.Check) error {
 			return err
 		}
 		cmd := x.checkCommand(r, gate.KindMerged, c)
-		x.addReporter(&cmd, r, c, files, nil)
+		x.addReporter(&cmd, r, c, files, framework.Run{})
 		if _, err := x.exec(x.wall, r, cmd); err != nil {
 			return err
 		}
@@ -100,48 +98,4 @@ func (x *rooms) finishTests(r *room, c gate.Check) error {
 		return x.runCanary(r, target)
 	}
 	return nil
-}
-
-// runCanary plants a failure in a test, and runs that test.
-func (x *rooms) runCanary(r *room, target verdict.Target) error {
-	c := target.Check
-	files, err := x.testFiles(r, c, !target.AsMerged)
-	if err != nil {
-		return err
-	}
-	if r.record.Canaries == nil {
-		r.record.Canaries = map[string]record.Canary{}
-	}
-	canary, err := plant(target, files)
-	if _, ours := errors.AsType[gate.Reason](err); ours || x.wall.Err() != nil {
-		return err // the controller could not read a source file
-	}
-	if err != nil {
-		r.record.Canaries[c.Name] = record.Canary{Problem: err.Error()}
-		return nil
-	}
-	r.record.Canaries[c.Name] = record.Canary{Mark: canary.Mark, File: canary.Files[0].Path}
-	files.add(canary.Files)
-	cmd := x.checkCommand(r, gate.KindCanary, c)
-	x.addReporter(&cmd, r, c, files, canary.Only)
-	_, err = x.exec(x.wall, r, cmd)
-	return err
-}
-
-// plant makes a canary in the best choice of tests that can hold one. Within a
-// choice the test is drawn by chance, so that a change cannot know which it is.
-func plant(target verdict.Target, files *testFiles) (canary framework.Canary, err error) {
-	f, _ := framework.For(target.Check.Tests.Framework)
-	err = errors.New("no test passed")
-	for _, tests := range target.Choices {
-		if len(tests) == 0 {
-			continue
-		}
-		tests = slices.Clone(tests)
-		mathrand.Shuffle(len(tests), func(i, j int) { tests[i], tests[j] = tests[j], tests[i] })
-		if canary, err = f.Plant(tests, files, strings.ToLower(rand.Text())); err == nil {
-			break
-		}
-	}
-	return canary, err
 }

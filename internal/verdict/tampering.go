@@ -141,7 +141,9 @@ func (t *testsBlock) canary(result receipt.CheckResult) (_ receipt.CheckResult, 
 	}
 	if planted.Problem != "" {
 		f.why = "gatekeeper could not plant a failure in its tests: " + planted.Problem
-		run = t.run(gate.KindCheck)
+		if run = t.run(gate.KindAgain); !run.Finished {
+			run = t.run(gate.KindCheck)
+		}
 	}
 	target, possible := t.controlTarget(planted)
 	if possible && t.outsideCause(run) == nil {

@@ -140,7 +140,7 @@ func timeline(r *receipt.Result, logs *excerpts) []timelineRow {
 		switch {
 		case !good:
 			tone = "fail"
-		case s.Kind == gate.KindRed || s.Kind == gate.KindBefore || s.Kind == gate.KindCanary:
+		case s.Kind == gate.KindRed || s.Kind == gate.KindBefore || s.Kind == gate.KindAgain || s.Kind == gate.KindCanary:
 			tone = "expected"
 		}
 		left := min(max(s.Started.Sub(r.Started).Seconds()/total, 0), 1)

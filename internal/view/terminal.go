@@ -128,7 +128,7 @@ func (t *terminal) stepFinished(name string, s *receipt.Step) {
 		return // with many gates, only trouble is worth a line that stays
 	}
 	sign := mark(good)
-	if good && (s.Kind == gate.KindBefore || s.Kind == gate.KindCanary) {
+	if good && (s.Kind == gate.KindBefore || s.Kind == gate.KindAgain || s.Kind == gate.KindCanary) {
 		sign = dim.of("·") // its exit code is neither good nor bad
 	}
 	t.say(name, sign, plain.f(" %s room: %s", s.Room, stepName(s)), dim.f("  %s, %s", how, seconds(s.Seconds)))

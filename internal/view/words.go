@@ -107,6 +107,8 @@ func stepName(s *receipt.Step) string {
 		name = "tests " + s.Name + " before the change"
 	case gate.KindMerged:
 		name = "tests " + s.Name + " as merged"
+	case gate.KindAgain:
+		name = "tests " + s.Name + " again"
 	case gate.KindCanary:
 		name = "tests " + s.Name + " with a canary"
 	default:
@@ -128,6 +130,8 @@ func stepEnd(s *receipt.Step) (how string, good bool) {
 		return "stopped by gatekeeper", false
 	case s.Kind == gate.KindBefore:
 		return fmt.Sprintf("exit %d, kept for comparison", s.ExitCode), true
+	case s.Kind == gate.KindAgain:
+		return fmt.Sprintf("exit %d, to prepare the canary", s.ExitCode), true
 	case s.Kind == gate.KindCanary && s.ExitCode == 0:
 		return "exit 0", true // the report decides, and a reason names the log if it is wrong
 	case s.Kind == gate.KindCanary:

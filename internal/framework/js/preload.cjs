@@ -37,8 +37,8 @@ function keepShimFirst() {
 
 if (require('node:worker_threads').isMainThread) {
   const script = fs.existsSync(process.argv[1] || '') ? fs.realpathSync(process.argv[1]) : '';
-  // A narrowed run is a canary's, and a linter would refuse the planted code.
-  if (settings.only.length > 0 && linter.test(script)) process.exit(0);
+  // A linter would refuse a canary's code, and would only slow a narrowed run.
+  if (settings.noLint && linter.test(script)) process.exit(0);
   keepShimFirst();
   require('./attach.cjs')(script, detach);
 }

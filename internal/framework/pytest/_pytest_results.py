@@ -33,7 +33,7 @@ def in_checkout(path: object) -> str:
 
 
 def is_narrowed() -> bool:
-    return bool(SETTINGS["only"]) and not (HERE / "needs-all").exists()
+    return bool(SETTINGS["only"])
 
 
 def failure_text(report: Any) -> str:
@@ -113,9 +113,6 @@ class Recorder:
                 message = f"failed on {report.when}:\n{message}"
             if test["kind"] != "failed":
                 test.update(kind="failed", message=message)
-            # It may lack something that an earlier test does.
-            if is_narrowed() and (report.when != "call" or len(getattr(report.longrepr, "chain", ())) > 1):
-                (HERE / "run-again").touch()
         if hasattr(subtest, "kwargs"):
             self.record_subtest(report, subtest)
             return

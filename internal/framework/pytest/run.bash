@@ -18,13 +18,6 @@ gatekeeper_pytest() {
 
   code=0
   "$BASH" -e -o pipefail "$command" || code=$?
-  if [[ -e $plugin/run-again ]]; then
-    echo "gatekeeper: running all the tests, since the chosen ones may depend on the others"
-    rm -f "$plugin"/out/* "$plugin/failed"
-    : >"$plugin/needs-all"
-    code=0
-    "$BASH" -e -o pipefail "$command" || code=$?
-  fi
   [[ $code != 0 || ! -e $plugin/failed ]] || code=1
   return "$code"
 }
