@@ -5,8 +5,10 @@ package e2e
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +50,47 @@ func TestTheChangeIsNotBlamedForWhatItDidNotDo(t *testing.T) {
 		story{name: "a killed run is not red", agent: goodAgent, checks: hclCheck(isFixed+" || kill -KILL $$", red), want: because(gate.NotRed)},
 		story{name: "a crash is red", agent: goodAgent, checks: hclCheck(isFixed+" || kill -SEGV $$", red), steps: "red:unit=139 agent:agent=0 check:unit=0"},
 	)
+}
+
+func TestAFullDiskOnTheHostIsNotTheChangesFault(t *testing.T) {
+	t.Parallel()
+	for name, s := range map[string]story{
+		"while the patch is applied": {change: testkit.Files{"app.txt": "fixed\n", "zeros": string(make([]byte, 32<<20))}},
+		"while the patch is taken":   {agent: goodAgent + "head -c 10M /dev/urandom > noise"},
+		"in a check":                 {checks: hclCheck("head -c 32M /dev/zero > zeros")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := s.project(t)
+			cmd := p.command("apply", "--out", p.Out)
+			cmd.Path = testkit.Tool(t, "unshare", "util-linux")
+			cmd.Args = append([]string{"unshare", "--mount", "--propagation=private", "sh", "-ec", `mount -t tmpfs -o size=16m none "$TMPDIR"; exec "$0" "$@"`}, cmd.Args...)
+			p.launch(cmd).ends(gate.BadHost)
+		})
+	}
+}
+
+func TestARunDoesNotWarnOfItsOwnEvidence(t *testing.T) {
+	t.Parallel()
+	p := story{checks: hclCheck("true")}.project(t)
+	p.Out = filepath.Join(p.Dir, "evidence")
+	if warnings := p.run("apply", "--out", "evidence").ends().Warnings; len(warnings) > 0 {
+		t.Errorf("got %#v", warnings)
+	}
+}
+
+func TestASecretInTheTaskOrAVariableIsMasked(t *testing.T) {
+	t.Parallel()
+	const secret = "hunter2-91ab"
+	hcl := strings.Replace(story{agent: goodAgent + `grep -qF "$TOKEN" "$TASK_PATH"`}.hcl("g"), "Fix app.txt.", "Log in with ${var.password}.", 1)
+	p := story{files: testkit.Files{"gate.hcl": `variable "password" { type = string }` + "\n" + hcl}, env: []string{"TOKEN=" + secret}}.project(t)
+	result := p.apply("--var", "password="+secret).ends()
+	for _, file := range append(slices.Collect(maps.Keys(result.Files)), receipt.FileReceipt) {
+		if strings.Contains(p.evidence("g", file), secret) {
+			t.Errorf("%s holds the secret", file)
+		}
+	}
+	evidenceHolds(receipt.FileTask, "Log in with ***.")(t, p, result)
 }
 
 func TestWhatTheProofRoomShows(t *testing.T) {
