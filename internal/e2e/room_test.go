@@ -20,7 +20,7 @@ test "$(id -un)" = agentgate; test "$(id -u)" != 0; test "$(id -G)" = "$(id -g)"
 test "$(grep -c '^Cap.*0000000000000000$' /proc/self/status)" = 5
 grep -q '^NoNewPrivs:.1' /proc/self/status; grep -q '^Seccomp:.2' /proc/self/status
 test "$(grep -c : /proc/net/dev)" -ge 1; test "$(wc -l </proc/net/route)" -le 1
-test "$(compgen -e | sort | xargs)" = "CHANGED_FILES HOME LANG PATH PWD SHLVL TZ USER"
+test "$(compgen -e | sort | xargs)" = "CHANGED_FILES GATE_BASE_SHA HOME LANG PATH PWD SHLVL TZ USER"
 test ! -t 0; test ! -t 1; test -z "$(cat)"
 test "$(ls /proc/self/fd | xargs)" = "0 1 2 3"
 for dir in . ~ /tmp /var/tmp /dev/shm /run; do touch "$dir/mine"; done
