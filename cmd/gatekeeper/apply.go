@@ -74,6 +74,8 @@ not confirmed.`,
 				x.warnings = []gate.Reason{gate.Reasonf(gate.EmptyForEach, "for_each is empty in gate %s, so none of that ran", text.List(file.Empty)).
 					WithHint("if it should not be, check its fileset and variables")}
 			}
+			x.hostFile = file.Path
+			x.hostVars = choice.varFlags
 			x.run = lifecycle.NewRunID()
 			if x.out == "" {
 				if x.out, err = evidence.DefaultOut(filepath.Dir(file.Path), x.run); err != nil {

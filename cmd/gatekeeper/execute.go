@@ -24,6 +24,8 @@ type execution struct {
 	parallelism int
 	signer      *evidence.Signer
 	warnings    []gate.Reason // for every receipt
+	hostFile    string        // the gate file that declares the hosts, and
+	hostVars    varFlags      // the variables that it was read with
 
 	runFrozen, sudo, verbose, json bool
 }
@@ -58,7 +60,7 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 	outcomes, err := lifecycle.Apply(ctx, cfg, gates)
 	runs := make([]view.Run, len(outcomes))
 	for i, o := range outcomes {
-		runs[i] = view.Run{Result: o.Result, Dir: o.Evidence.Path(), FS: o.Evidence.FS()}
+		runs[i] = view.Run{Result: o.Result, Dir: o.Evidence.Path(), FS: o.Evidence.FS(), ShellFlags: x.flagsForShell(gates[i])}
 	}
 	return runs, err
 }

@@ -120,6 +120,8 @@ func (f *replayFlags) hosts(cmd *cobra.Command) (*hclconfig.File, error) {
 // compare runs the gates, and shows each beside its record.
 func (f *replayFlags) compare(ctx context.Context, plan *replay.Plan) (err error) {
 	f.run = lifecycle.NewRunID()
+	f.hostFile = f.config
+	f.hostVars = f.vars
 	f.replayOf = plan.Recorded[0].Run
 	temporary := f.out == ""
 	if temporary {

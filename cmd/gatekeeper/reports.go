@@ -56,8 +56,10 @@ func appendStepSummary(runs []view.Run) error {
 
 // viewOptions says what the standard output can show. A CI system's terminal keeps every frame
 // that is drawn on it, so it gets plain lines.
-func viewOptions(verbose bool) view.Options {
-	fd := int(os.Stdout.Fd())
+func viewOptions(verbose bool) view.Options { return viewOptionsFor(os.Stdout, verbose) }
+
+func viewOptionsFor(file *os.File, verbose bool) view.Options {
+	fd := int(file.Fd())
 	capable := term.IsTerminal(fd) && os.Getenv("TERM") != "dumb"
 	ci := os.Getenv("CI")
 	return view.Options{

@@ -28,7 +28,7 @@ func rootCommand() *cobra.Command {
 		return gate.Reasonf(gate.BadConfig, "%v", err).WithHint("run: %s --help", cmd.CommandPath())
 	})
 	root.AddCommand(slices.Concat(configCommands(), evidenceCommands(), cleanupCommands())...)
-	root.AddCommand(planCommand(), applyCommand(), versionCommand())
+	root.AddCommand(planCommand(), applyCommand(), shellCommand(), versionCommand())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(gatekeeper completion bash)"

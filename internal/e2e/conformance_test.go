@@ -38,6 +38,7 @@ func conform(t *testing.T, host target) {
 	t.Run("wall clock", host.endsLingeringProcesses)
 	t.Run("SIGTERM", host.tearsDownOnSIGTERM)
 	t.Run("SIGKILL", host.tearsDownOnSIGKILL)
+	t.Run("shell", host.givesAShell)
 }
 
 // project commits files beside a gate file that declares the host.

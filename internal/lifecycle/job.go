@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/record"
 	"gatekeeper/internal/redact"
 	"gatekeeper/internal/verdict"
@@ -36,21 +37,7 @@ func newJob(r *run, g *gate.Gate, h host, user string, o Outcome) *job {
 // start runs the gate and completes its evidence. It calls free when another
 // gate may start. When ctx ends, the gate is interrupted.
 func (j *job) start(ctx context.Context, free func()) {
-	graceCtx, endGrace := context.WithCancel(context.WithoutCancel(ctx))
-	defer endGrace()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(graceTime, endGrace) })()
-	j.result.Started = time.Now().UTC()
-	j.emit(event.Event{Type: event.GateStarted})
-
-	j.try(ctx, func() error { return j.work(ctx, graceCtx) })
-	j.background.Wait()
-	if j.rooms != nil {
-		j.try(ctx, j.rooms.close)
-	}
-	j.inputs.close()
-
-	j.progress("tearing down")
-	teardown := j.host.release(j.user)
+	teardown := j.occupyHost(ctx, func(graceCtx context.Context) error { return j.work(ctx, graceCtx) })
 	free()
 	j.try(ctx, j.judge)
 	j.try(ctx, func() error {
@@ -63,6 +50,26 @@ func (j *job) start(ctx context.Context, free func()) {
 	}
 	j.result.Teardown = teardown()
 	j.finish()
+}
+
+// occupyHost runs work, and however that ends, closes the rooms and releases
+// the host. The function that it returns waits for the teardown.
+func (j *job) occupyHost(ctx context.Context, work func(graceCtx context.Context) error) (teardown func() receipt.Teardown) {
+	graceCtx, endGrace := context.WithCancel(context.WithoutCancel(ctx))
+	defer endGrace()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(graceTime, endGrace) })()
+	j.result.Started = time.Now().UTC()
+	j.emit(event.Event{Type: event.GateStarted})
+
+	j.try(ctx, func() error { return work(graceCtx) })
+	j.background.Wait()
+	if j.rooms != nil {
+		j.try(ctx, j.rooms.close)
+	}
+	j.inputs.close()
+
+	j.progress("tearing down")
+	return j.host.release(j.user)
 }
 
 // try runs a part of the gate, and puts its error on record. Not even a panic
@@ -105,6 +112,11 @@ func (j *job) work(ctx, graceCtx context.Context) error {
 	if err := j.preflight(ctx); err != nil || !verdict.MayGoOn(j.gate, j.record) {
 		return err
 	}
+	return j.inRooms(ctx, graceCtx, (*rooms).followPlan)
+}
+
+// inRooms gets the host ready, and then runs work within the wall clock.
+func (j *job) inRooms(ctx, graceCtx context.Context, work func(*rooms) error) error {
 	if err := j.provision(ctx); err != nil {
 		return err
 	}
@@ -117,7 +129,7 @@ func (j *job) work(ctx, graceCtx context.Context) error {
 		return err
 	}
 	j.rooms = &rooms{recorder: j.recorder, inputs: &j.inputs, host: j.host, user: j.user, preset: preset, network: network, graceCtx: graceCtx}
-	return j.rooms.followPlan(ctx)
+	return j.rooms.withinWallClock(ctx, work)
 }
 
 // preflight checks all that can be checked before anything is billed.

@@ -24,6 +24,8 @@ type rooms struct {
 	network *networkLog
 	broker  *broker.Broker // set once an agent with a model has started
 
+	runEverySetup bool // even after one has failed
+
 	wall     context.Context // ends at a signal, or when the wall clock runs out
 	graceCtx context.Context // ends a little after a signal
 	stopped  error           // why wall ended before the plan did, if it did
@@ -43,8 +45,8 @@ type room struct {
 	watch  []string // the files that no step should change
 }
 
-// followPlan runs the gate's rooms in order, for as long as there is any use in it.
-func (x *rooms) followPlan(ctx context.Context) (err error) {
+// withinWallClock starts the wall clock, and runs work.
+func (x *rooms) withinWallClock(ctx context.Context, work func(*rooms) error) (err error) {
 	limit := x.gate.Limits.WallClock
 	ctx, x.network.stop = context.WithCancelCause(ctx)
 	wall, cancel := context.WithTimeoutCause(ctx, limit.Std(),
@@ -57,7 +59,11 @@ func (x *rooms) followPlan(ctx context.Context) (err error) {
 			err = x.stopped
 		}
 	}()
+	return work(x)
+}
 
+// followPlan runs the gate's rooms in order, for as long as there is any use in it.
+func (x *rooms) followPlan() error {
 	planned := plan.Rooms(x.gate, x.run.RunFrozen)
 	// The proof room is opened at once, because a large checkout takes time.
 	proof := sync.OnceValues(func() (*room, error) { return x.open(planned[len(planned)-1]) })

@@ -120,7 +120,7 @@ func (x *rooms) setUp(r *room) (ready bool, _ error) {
 		if _, err := x.exec(x.wall, r, x.newCommand(gate.KindSetup, setup, gate.PhaseSetup, x.gate.Network.Setup)); err != nil {
 			return false, err
 		}
-		if ready = ready && r.record.Last().Succeeded(); !ready && !x.gate.Cold() {
+		if ready = ready && r.record.Last().Succeeded(); !ready && !x.gate.Cold() && !x.runEverySetup {
 			break
 		}
 	}

@@ -66,6 +66,10 @@ func (m *markdown) gate(level string, run Run) {
 		m.put("**Denied hosts**\n\n")
 		m.fence(printed(func(p *printer) { p.denied(r.Denied) }))
 	}
+	if command := shellCommand(run); command != "" {
+		m.raw(shellIntro(run) + "\n\n")
+		m.fence(command)
+	}
 	if r.SecondOpinion != "" {
 		m.put("**Second opinion** (the model's guess; the verdict stands)\n\n")
 		m.fence(clip(r.SecondOpinion, 4*maxMessage))

@@ -135,6 +135,7 @@ func (p *printer) causes(run Run) {
 		}
 	}
 	p.denied(r.Denied)
+	p.shellCommand(run)
 	if r.SecondOpinion != "" {
 		p.line()
 		p.line(plain.of("  Second opinion (the model's guess; the verdict stands):"))

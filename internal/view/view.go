@@ -41,6 +41,9 @@ type Run struct {
 	Dir     string // its evidence; empty when it has none
 	FS      fs.FS  // reads Dir; may be nil
 	Running bool   // it has no verdict yet
+
+	// ShellFlags give the shell command this run's host, repository and secrets.
+	ShellFlags []string
 }
 
 // Results returns the result of each run.
