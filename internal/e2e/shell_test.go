@@ -184,7 +184,7 @@ gate "other" {
 
 func TestAFailureSummaryLeadsToItsRoom(t *testing.T) {
 	t.Parallel()
-	const look = `echo "$PWD $(cat answer) <${TOKEN:+token}> $(cat /etc/prepared)."`
+	const look = `echo "$PWD $(cat answer) <${TOKEN:+token}> $(own-tool 2>/dev/null)."`
 	for _, c := range []struct {
 		name, agent, red string
 		reason           gate.Code
@@ -196,8 +196,8 @@ func TestAFailureSummaryLeadsToItsRoom(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := newProject(t, testkit.Files{"answer": "old\n", "gate.hcl": fmt.Sprintf(`
-variable "word" {}
-host "local" "mine" { prepare = ["echo ${var.word} >/etc/prepared"] }
+variable "tool" {}
+host "local" "mine" { tools = [var.tool] }
 gate "g" {
   task = "answer"
   limits { wall_clock = "5m" }
@@ -211,10 +211,14 @@ gate "g" {
     secrets    = ["TOKEN"]
   }
 }`, heredoc(traced+"\n"+c.agent), c.red)})
-			p.Env = append(p.Env, "TOKEN=quiet-secret", "PATH="+filepath.Dir(testkit.Binary(t))+":"+os.Getenv("PATH"))
+			bin := t.TempDir()
+			if err := os.WriteFile(filepath.Join(bin, "own-tool"), []byte("#!/bin/sh\necho here\n"), 0o755); err != nil {
+				t.Fatal(err)
+			}
+			p.Env = append(p.Env, "TOKEN=quiet-secret", "PATH="+bin+":"+filepath.Dir(testkit.Binary(t))+":"+os.Getenv("PATH"))
 			project := p.Dir
 			p.Dir = p.Home // From outside the repository, the command must name that too.
-			r := p.apply(project, "--var", "word=here")
+			r := p.apply(project, "--var", "tool=own-tool")
 			r.ends(c.reason)
 			printed := regexp.MustCompile(`gatekeeper shell .*`).FindString(r.Output())
 			if printed == "" {
