@@ -228,7 +228,7 @@ gate "g" {
 			cmd.Path = "/bin/bash"
 			cmd.Args = []string{"bash", "-c", printed + ` -- bash -c "$0"`, look}
 			p.launch(cmd).exits(0).says(c.want)
-			for _, file := range []string{"summary.md", "RECEIPT.txt"} {
+			for _, file := range []string{"summary.md", "RECEIPT.txt", "report.html"} {
 				if !strings.Contains(p.evidence("g", file), "gatekeeper shell EVIDENCE") {
 					t.Errorf("%s has no shell command", file)
 				}

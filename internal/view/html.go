@@ -70,6 +70,7 @@ type reportPage struct {
 	Task      string
 	Broken    string // the first broken step
 	BrokenLog string
+	Shell     string // the command that opens its room
 	Timeline  []timelineRow
 	CheckRows []checkRow
 	Diff      diffView
@@ -100,6 +101,7 @@ func HTML(w io.Writer, g *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	page := reportPage{Result: r, Task: clip(string(g.Task), 64<<10)}
 	title, log := firstBroken(r)
 	page.Broken, page.BrokenLog = title, strings.Join(tail(fsys, log, tailLines), "\n")
+	page.Shell = shellCommand(Run{Result: r})
 	logs := &excerpts{fsys: fsys, budget: 2 << 20}
 	page.CheckRows = checkRows(g, r, logs)
 	page.Timeline = timeline(r, logs)
