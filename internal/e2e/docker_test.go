@@ -90,6 +90,24 @@ func TestDocker(t *testing.T) {
 		})
 	})
 
+	t.Run("a server that the agent leaves is seen", func(t *testing.T) {
+		p := newProject(t, testkit.Files{"gate.hcl": fmt.Sprintf(`
+host "docker" "d" { image = %q }
+gate "g" {
+  task = "serve"
+  limits { wall_clock = "2m" }
+  policy { allowed_paths = ["**"] }
+  agent {
+    run = %s
+  }
+  check "c" { run = "true" }
+}`, engine.Image, heredoc(traced+`
+touch made
+perl -MSocket -e 'socket S, PF_INET, SOCK_STREAM, 0; bind S, sockaddr_in(8080, INADDR_LOOPBACK); listen S, 1 or die; fork and exit; sleep 600'`))})
+		p.Env = append(p.Env, "DOCKER_HOST="+e.Host)
+		p.apply().ends(gate.ServerLeft)
+	})
+
 	t.Run("the example passes", func(t *testing.T) {
 		example, err := os.ReadFile(filepath.Join(testkit.ModuleRoot(t), "examples/docker/gate.hcl"))
 		if err != nil {

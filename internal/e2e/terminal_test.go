@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -78,12 +79,22 @@ func (term *terminal) press(keys string) *terminal {
 func (term *terminal) shows(text string) *terminal {
 	term.t.Helper()
 	found := false
+	var ended time.Time
 	defer func() {
 		if !found {
 			term.t.Logf("the screen:\n%q\n%s", term.screen.String(), term.Output())
 		}
 	}()
 	eventually(term.t, patience, "the terminal to show "+text, func() bool {
+		select {
+		case <-term.done:
+			if ended.IsZero() {
+				ended = time.Now()
+			} else if time.Since(ended) > 10*time.Second { // The screen may lag a little.
+				term.t.Fatalf("the command ended without showing %q", text)
+			}
+		default:
+		}
 		before, _, ok := strings.Cut(term.screen.String()[term.read:], text)
 		if found = ok; found {
 			term.read += len(before) + len(text)

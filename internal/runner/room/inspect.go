@@ -21,16 +21,21 @@ const serverGrace = time.Second
 // firstEphemeralPort is where a new network namespace starts to hand out ports.
 const firstEphemeralPort = 32768
 
-// processes lists those in a /proc, but for the first.
-func processes(proc string) []int {
-	entries, _ := os.ReadDir(proc)
+// processes lists those in the /proc of a root folder, but for the first.
+func processes(root *os.Root) ([]int, error) {
+	proc, err := root.Open("proc")
+	if err != nil {
+		return nil, err
+	}
+	defer proc.Close()
+	names, err := proc.Readdirnames(0)
 	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil && pid > 1 {
 			pids = append(pids, pid)
 		}
 	}
-	return pids
+	return pids, err
 }
 
 // Snapshot is what ran in a room at one moment.
@@ -42,7 +47,11 @@ type Snapshot struct {
 // Snapshot lists the room's processes and their listening sockets. For UDP those
 // are the unconnected ones on a port that was chosen, and not handed to a client.
 func (r *Room) Snapshot() (Snapshot, error) {
-	c := Snapshot{pids: processes(r.proc("root/proc")), listeners: map[string]int{}}
+	pids, err := processes(r.root)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("list the room's processes: %w", err)
+	}
+	c := Snapshot{pids: pids, listeners: map[string]int{}}
 	if len(c.pids) == 0 {
 		return c, nil // the socket tables are slow to read
 	}

@@ -48,6 +48,9 @@ type Room struct {
 	DNS          net.PacketConn
 	IO           *os.Root // IODir
 
+	// root is the room's /. It is opened at once, because once a command has started,
+	// the way there through /proc takes CAP_SYS_PTRACE, which a container lacks.
+	root    *os.Root
 	spec    Spec
 	init    *exec.Cmd
 	control *net.UnixConn
@@ -107,6 +110,9 @@ func (r *Room) receiveSockets() error {
 	if r.DNS, err = net.FilePacketConn(files[2]); err != nil {
 		return err
 	}
+	if r.root, err = os.OpenRoot(r.proc("root")); err != nil {
+		return err
+	}
 	r.IO, err = os.OpenRoot(r.proc("root" + IODir))
 	return err
 }
@@ -135,6 +141,9 @@ func (r *Room) Close() {
 	}
 	if r.DNS != nil {
 		r.DNS.Close()
+	}
+	if r.root != nil {
+		r.root.Close()
 	}
 	if r.IO != nil {
 		r.IO.Close()

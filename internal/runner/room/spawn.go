@@ -151,7 +151,13 @@ func (s *spawner) start(p Program, standard []*os.File, exit chan<- Exit) (pid i
 // left running. Whatever has left the session ends with the room.
 func killSession(leader int) {
 	_ = unix.Kill(-leader, unix.SIGKILL) // each of these may be dead already
-	for _, pid := range processes("/proc") {
+	root, err := os.OpenRoot("/")
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	pids, _ := processes(root)
+	for _, pid := range pids {
 		if session, err := unix.Getsid(pid); err == nil && session == leader {
 			_ = unix.Kill(pid, unix.SIGKILL)
 		}

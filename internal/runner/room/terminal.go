@@ -16,7 +16,7 @@ import (
 // connectTerminal makes a terminal in the room's own /dev/pts, and returns the
 // program's end of it. Libraries for terminals can only use the caller's /dev/ptmx.
 func (r *Room) connectTerminal(e *streamEnds, size wire.Size, output io.Writer) (*os.File, error) {
-	master, err := os.OpenFile(r.proc("root/dev/pts/ptmx"), os.O_RDWR|unix.O_NOCTTY, 0)
+	master, err := r.root.OpenFile("dev/pts/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		return nil, fmt.Errorf("open a terminal: %w", err)
 	}
