@@ -92,6 +92,7 @@ type Limits struct {
 	Steps          int      `json:"steps"`
 	Tokens         int      `json:"tokens,omitempty"` // zero is no limit
 	CommandTimeout Duration `json:"command_timeout"`
+	Resources
 }
 
 // Network lists the host patterns that each phase may reach.

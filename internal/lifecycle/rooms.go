@@ -102,6 +102,7 @@ func (x *rooms) use(p plan.Room, work func(*room) error) error {
 // open makes a room that holds the commit.
 func (x *rooms) open(p plan.Room) (*room, error) {
 	o := wire.Open{User: x.user, Room: p.Name, Checkouts: x.inputs.commit.checkouts, Dir: x.inputs.commit.Dir, Env: x.run.roomEnv(x.gate)}
+	o.Limits = x.gate.Limits.Resources
 	if p.Role == plan.Work {
 		o.Checkouts = x.inputs.agentCommit.checkouts
 		o.Track = true

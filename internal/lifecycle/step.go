@@ -69,6 +69,9 @@ func (x *rooms) exec(ctx context.Context, r *room, c command) (wire.Exit, error)
 	step.Seconds = time.Since(started.Started).Round(time.Millisecond).Seconds()
 	if err == nil {
 		step.ExitCode = exit.Code
+		step.CPUSeconds = exit.Usage.CPU.Round(time.Millisecond).Seconds()
+		step.PeakMemory = exit.Usage.PeakMemory
+		step.PassedLimit = exit.Usage.PassedLimit
 		step.TimedOut = exit.TimedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
 		step.Stopped = !step.TimedOut && ctx.Err() != nil && exit.Code != 0
 	}

@@ -76,6 +76,10 @@ type Step struct {
 	Seconds  float64   `json:"seconds"`
 	Log      string    `json:"log"` // within the evidence
 
+	CPUSeconds  float64       `json:"cpu_seconds,omitempty"`
+	PeakMemory  int64         `json:"peak_memory,omitempty"` // of its whole room, in bytes, where that is known
+	PassedLimit gate.Resource `json:"passed_limit,omitempty"`
+
 	Artifacts string `json:"artifacts,omitempty"` // the folder within the evidence, if any were kept
 
 	Cached      bool   `json:"cached,omitempty"`       // the room got a copy of what this setup wrote earlier

@@ -44,9 +44,11 @@ func sendFiles(conn *net.UnixConn, files ...*os.File) error {
 	return err
 }
 
+// receiveFiles returns all the files of one message, which must hold at least n.
 func receiveFiles(conn *net.UnixConn, n int) ([]*os.File, error) {
-	oob := make([]byte, unix.CmsgSpace(4*n))
-	_, size, _, _, err := conn.ReadMsgUnix(make([]byte, 1), oob)
+	const most = 16
+	oob := make([]byte, unix.CmsgSpace(4*most))
+	_, size, flags, _, err := conn.ReadMsgUnix(make([]byte, 1), oob)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,7 @@ func receiveFiles(conn *net.UnixConn, n int) ([]*os.File, error) {
 	for _, fd := range fds {
 		files = append(files, os.NewFile(uintptr(fd), "received"))
 	}
-	if len(files) != n {
+	if len(files) < n || flags&unix.MSG_CTRUNC != 0 {
 		closeAll(files)
 		return nil, errors.New("too many open files")
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/cgroup"
 	"gatekeeper/internal/runner/mounts"
 )
 
@@ -53,7 +54,7 @@ func Init() error {
 		if err != nil {
 			return nil
 		}
-		go children.serve(files[0], files[1:])
+		go children.serve(files[0], files[1:4], cgroup.EntranceOf(files[4:]))
 	}
 }
 

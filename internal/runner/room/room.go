@@ -20,6 +20,7 @@ import (
 	"syscall"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/cgroup"
 )
 
 // Command is the hidden subcommand of a room's first process.
@@ -47,6 +48,8 @@ type Room struct {
 	Proxy, Model net.Listener
 	DNS          net.PacketConn
 	IO           *os.Root // IODir
+
+	Group *cgroup.Group // holds the programs that are Limited; its maker removes it
 
 	// root is the room's /. It is opened at once, because once a command has started,
 	// the way there through /proc takes CAP_SYS_PTRACE, which a container lacks.

@@ -19,6 +19,7 @@ import (
 type Program struct {
 	Argv, Env []string // Argv[0] is absolute
 	Dir       string
+	Limited   bool // it starts in the room's Group
 
 	OnTerminal bool // its input is to be its controlling terminal; Start fills it in
 }
@@ -33,6 +34,8 @@ const tooLarge = -1
 type Exit struct {
 	Code int           // 128+n for signal n
 	CPU  time.Duration // its own, and that of the children for which it waited
+
+	GroupError string // why it could not be put in the room's group
 }
 
 // Process is a program that was started in a room. Wait must be called once.
@@ -74,7 +77,11 @@ func (r *Room) Start(p Program, s Streams) (_ *Process, err error) {
 	defer theirs.Close()
 	process := &Process{call: call, codec: wire.NewCodec[Exit, Program](call), ends: ends}
 	p.OnTerminal = s.Terminal != nil
-	if err = sendFiles(r.control, theirs, standard[0], standard[1], standard[2]); err == nil {
+	files := append([]*os.File{theirs}, standard[:]...)
+	if p.Limited {
+		files = append(files, r.Group.Entrance.Files()...)
+	}
+	if err = sendFiles(r.control, files...); err == nil {
 		theirs.Close() // Otherwise a large program could wait for a reader that has gone.
 		err = process.codec.Send(p)
 	}
@@ -94,6 +101,9 @@ func (p *Process) Wait(ctx context.Context) (Exit, error) {
 	exit, err := p.codec.Receive()
 	if err != nil {
 		return Exit{}, fmt.Errorf("the room ended under a command: %w", err)
+	}
+	if exit.GroupError != "" {
+		return Exit{}, fmt.Errorf("start a command in the room's control group: %s", exit.GroupError)
 	}
 	if exit.Code == tooLarge {
 		return Exit{}, ErrTooLarge

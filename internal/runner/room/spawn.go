@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gatekeeper/internal/runner/cgroup"
 	"gatekeeper/internal/runner/wire"
 )
 
@@ -71,8 +72,9 @@ func (s *spawner) reap() {
 // serve runs the program that arrives on socket, with the three standard streams,
 // and answers with its exit. Each further byte is a signal for the program. If
 // the runner closes its half first, the program is killed.
-func (s *spawner) serve(socket *os.File, standard []*os.File) {
+func (s *spawner) serve(socket *os.File, standard []*os.File, group cgroup.Entrance) {
 	defer closeAll(standard)
+	defer closeAll(group.Files())
 	call, err := unixConn(socket)
 	if err != nil {
 		return
@@ -85,7 +87,14 @@ func (s *spawner) serve(socket *os.File, standard []*os.File) {
 	}
 	// The answers fail only when nobody is waiting.
 	exited := make(chan Exit, 1)
-	pid, err := s.start(program, standard, exited)
+	pid, err := s.start(program, standard, group, exited)
+	if errors.Is(err, errGroup) {
+		if pid > 0 {
+			killSession(pid)
+		}
+		_ = codec.Send(Exit{GroupError: err.Error()})
+		return
+	}
 	if errors.Is(err, syscall.E2BIG) {
 		_ = codec.Send(Exit{Code: tooLarge})
 		return
@@ -125,20 +134,25 @@ func (s *spawner) signal(pid int, signal syscall.Signal) {
 	}
 }
 
-func (s *spawner) start(p Program, standard []*os.File, exit chan<- Exit) (pid int, err error) {
+var errGroup = errors.New("cannot move a thread")
+
+func (s *spawner) start(p Program, standard []*os.File, group cgroup.Entrance, exit chan<- Exit) (pid int, err error) {
 	s.mu.Lock() // so that it is not reaped before it is known
 	defer s.mu.Unlock()
 	done := make(chan struct{})
 	s.confined <- func() {
 		defer close(done)
-		pid, err = syscall.ForkExec(p.Argv[0], p.Argv, &syscall.ProcAttr{
+		attr := &syscall.ProcAttr{
 			Dir: p.Dir, Env: p.Env, Files: []uintptr{standard[0].Fd(), standard[1].Fd(), standard[2].Fd()},
 			Sys: &syscall.SysProcAttr{
 				Setsid:     true,
 				Setctty:    p.OnTerminal,
 				Credential: &syscall.Credential{Uid: uint32(s.spec.UID), Gid: uint32(s.spec.GID), Groups: []uint32{}},
 			},
-		})
+		}
+		if groupErr := group.Start(attr.Sys, func() { pid, err = syscall.ForkExec(p.Argv[0], p.Argv, attr) }); groupErr != nil {
+			err = fmt.Errorf("%w: %w", errGroup, groupErr)
+		}
 	}
 	<-done
 	if err == nil {

@@ -44,8 +44,7 @@ func (r *openRoom) run(ctx context.Context, s *step) error {
 	defer cancel()
 	err := r.watchHost(&s.exit, func(output io.Writer) error {
 		program := room.Program{Argv: []string{r.host.bash, "-e", "-o", "pipefail", "-c", script}, Env: env, Dir: r.workDir()}
-		exit, err := r.runProcess(ctx, s, program, output)
-		s.exit.Code = exit.Code
+		err := r.runMeasured(ctx, s, program, output)
 		s.exit.TimedOut = s.exit.Code != 0 && errors.Is(ctx.Err(), context.DeadlineExceeded)
 		return err
 	})
@@ -63,7 +62,7 @@ func (r *openRoom) watchHost(exit *wire.Exit, work func(output io.Writer) error)
 	disk := shortage.WatchDisk(r.dir)
 	err := work(disk)
 	exit.DiskFull = disk.Finish()
-	exit.OutOfMemory = killed()
+	exit.OutOfMemory = (killed() || exit.OutOfMemory) && exit.Usage.PassedLimit != gate.Memory
 	return err
 }
 

@@ -75,7 +75,12 @@ func start(args []string) error {
 
 	switch {
 	case len(args) == 1:
-		cmd, err := sysview.Start(view...)
+		socket, finish, err := serveDelegation()
+		if err != nil {
+			return err
+		}
+		defer finish()
+		cmd, err := sysview.Start(socket, view...)
 		if err != nil {
 			return err
 		}

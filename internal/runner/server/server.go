@@ -30,6 +30,7 @@ type server struct {
 	host     *host
 	hostErr  error
 
+	limiter  *limiter
 	scratch  *scratch.Dir
 	removing sync.WaitGroup // closed rooms, and what dead runners left
 
@@ -51,7 +52,7 @@ func serve(ctx context.Context, stream io.ReadWriteCloser, stage sysview.Stage, 
 		return err
 	}
 	s := &server{
-		session: session, stage: stage, prepared: make(chan struct{}),
+		session: session, stage: stage, prepared: make(chan struct{}), limiter: newLimiter(stage),
 		users: map[string]*roomUser{}, rooms: map[string]*openRoom{},
 	}
 	ctx, s.quit = context.WithCancel(ctx)
@@ -184,6 +185,7 @@ func (s *server) removeAll() []receipt.Action {
 	for name := range s.users {
 		actions = append(actions, s.deleteUser(name)...)
 	}
+	actions = append(actions, s.limiter.finish()...)
 	if s.scratch != nil {
 		s.removing.Wait()
 		action := receipt.Action{What: "remove scratch folder", OK: true, Detail: s.scratch.Path}

@@ -34,14 +34,18 @@ const (
 // Elsewhere is the advice for a machine on which no view can be made.
 const Elsewhere = "or declare a docker, ssh or cloud host"
 
+// OutsideFD is the descriptor at which the later stages find the file that Start was given.
+const OutsideFD = 4
+
 // Start runs this program again, with args and its stage, as the first process
 // of new namespaces. It shares this process's standard streams.
-func Start(args ...string) (*exec.Cmd, error) {
+func Start(outside *os.File, args ...string) (*exec.Cmd, error) {
 	command := func(stage Stage, flags uintptr) *exec.Cmd {
 		return &exec.Cmd{
 			Path: "/proc/self/exe", Args: argv(args, stage), Dir: "/",
 			Env:   []string{}, // nothing of the operator's
 			Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+			ExtraFiles: []*os.File{nil, outside},
 			SysProcAttr: &syscall.SysProcAttr{
 				Cloneflags: flags | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
 			},
@@ -98,7 +102,7 @@ func startMapped(cmd *exec.Cmd) (*exec.Cmd, error) {
 	}
 	defer wait.Close()
 	defer release.Close()
-	cmd.ExtraFiles = []*os.File{wait}
+	cmd.ExtraFiles[0] = wait
 	if err := cmd.Start(); err != nil {
 		return nil, Refused(Rootless, err)
 	}

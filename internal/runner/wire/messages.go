@@ -100,6 +100,7 @@ type Open struct {
 	Ignore    []string // ignore_paths
 	Preset    string   // the Key of what to show, read-only, at PresetDir
 	Cache     *RoomCache
+	Limits    gate.Resources
 }
 
 // Apply applies the Size bytes of patch that follow the request to a room's checkout.
@@ -231,6 +232,7 @@ type Exit struct {
 	Touched []string // watched files that it wrote to, even if it put them back; includes Changed
 
 	Cache CacheResult
+	Usage Usage
 
 	// What else went wrong on the host while the command ran.
 	OutOfMemory bool // the kernel killed one of the room's processes for memory
