@@ -17,30 +17,43 @@ const shortLine = 4
 // Masker finds a fixed set of secrets. It is safe for concurrent use. A nil
 // Masker masks nothing.
 type Masker struct {
-	needles [256][]string // by first byte
+	needles [256][]needle // by first byte
 	starts  [256]bool     // the bytes at which a match can begin
 }
 
-// New returns a masker for each value as a whole and for each of its lines.
+// needle is one way to write a secret or a line of it.
+type needle struct {
+	text   string
+	base64 bool
+}
+
+// New returns a masker for each value as a whole, in Base64, and for each of its lines.
 // Blank values are left out.
 func New(values ...string) *Masker {
-	var needles []string
+	m := new(Masker)
 	for _, value := range values {
 		for _, part := range parts(value) { // also as bash quotes it, under set -x
-			needles = append(needles, part, strings.ReplaceAll(part, "'", `'\''`), strings.ReplaceAll(part, "'", `\'`))
+			for _, text := range []string{part, strings.ReplaceAll(part, "'", `'\''`), strings.ReplaceAll(part, "'", `\'`)} {
+				m.add(needle{text: text})
+			}
+		}
+		for _, text := range inBase64(strings.TrimSpace(value)) {
+			m.add(needle{text: text, base64: true})
 		}
 	}
-	if len(needles) == 0 {
+	if m.starts == [256]bool{} {
 		return nil
 	}
-	slices.Sort(needles)
-	m := new(Masker)
 	m.starts['\\'] = true
-	for _, needle := range slices.Compact(needles) {
-		m.needles[needle[0]] = append(m.needles[needle[0]], needle)
-		m.starts[needle[0]] = true
-	}
+	m.starts['%'] = true
 	return m
+}
+
+func (m *Masker) add(n needle) {
+	if first := n.text[0]; !slices.Contains(m.needles[first], n) {
+		m.needles[first] = append(m.needles[first], n)
+		m.starts[first] = true
+	}
 }
 
 // parts returns what gives a secret away. White space around it does not, and
@@ -77,6 +90,19 @@ func (m *Masker) Writer(w io.Writer) io.WriteCloser {
 		return unmasked{w}
 	}
 	return &writer{scanner{masker: m}, w}
+}
+
+// Copy copies r to w through the mask, and reports whether it masked anything.
+func (m *Masker) Copy(w io.Writer, r io.Reader) (masked bool, err error) {
+	if m == nil {
+		_, err = io.Copy(w, r)
+		return false, err
+	}
+	through := &writer{scanner{masker: m}, w}
+	if _, err = io.Copy(through, r); err == nil {
+		err = through.Close()
+	}
+	return through.scan.found, err
 }
 
 // Holds reports whether r holds anything that would be masked. It stops reading

@@ -14,8 +14,9 @@ const maxDepth = 2
 // scanner masks one stream.
 type scanner struct {
 	masker  *Masker
-	held    []byte // input that cannot be decided yet
-	covered int    // how much of held the last mask already stands for
+	held    []byte // the last of the input that is decided, and then what cannot be decided yet
+	decided int    // where in held the one ends and the other begins
+	covered int    // how much of held is written, or the last mask already stands for
 	out     []byte
 	found   bool
 }
@@ -27,12 +28,12 @@ func (s *scanner) feed(p []byte, last bool) []byte {
 	text := s.held
 	out := s.out[:0]
 	done := s.covered // text[:done] is written or masked
-	i := 0
+	i := s.decided
 	for ; i < len(text); i++ {
 		if !s.masker.starts[text[i]] {
 			continue
 		}
-		n, undecided := s.masker.longest(text[i:])
+		n, undecided := s.masker.longest(text, i)
 		if undecided && !last {
 			break
 		}
@@ -47,33 +48,56 @@ func (s *scanner) feed(p []byte, last bool) []byte {
 	if done < i {
 		out = append(out, text[done:i]...)
 	}
-	s.held = append(text[:0], text[i:]...)
-	s.covered = max(done-i, 0)
+	drop := max(i-shortestWrap, 0) // wrapAt looks back that far
+	s.held = append(text[:0], text[drop:]...)
+	s.decided = i - drop
+	s.covered = max(done, i) - drop
 	s.out = out
 	return out
 }
 
-// longest returns the length of the longest secret at the start of text, and
-// whether more text could change that.
-func (m *Masker) longest(text []byte) (n int, undecided bool) {
-	note := func(length int) { n, undecided = max(n, length), undecided || length == cutShort }
+// longest returns the length of the longest secret that starts at a place in
+// the input, and whether more input could change that.
+func (m *Masker) longest(input []byte, at int) (n int, undecided bool) {
+	note := func(length int) {
+		n = max(n, length)
+		undecided = undecided || length == cutShort
+	}
+	text := input[at:]
 	for _, needle := range m.needles[text[0]] {
 		same := 0
-		escaped := false
-		for same < len(needle) && same < len(text) && text[same] == needle[same] {
-			escaped = escaped || text[same] == '\\'
+		for same < len(needle.text) && same < len(text) && text[same] == needle.text[same] {
 			same++
 		}
+		seen := text[:same]
 		switch same {
-		case len(needle):
+		case len(needle.text):
 			note(same)
 		case len(text):
 			note(cutShort)
 		default:
-			escaped = escaped || text[same] == '\\'
+			seen = text[:same+1]
+		}
+		escaped := false
+		encoded := false
+		for _, b := range seen {
+			escaped = escaped || b == '\\'
+			encoded = encoded || b == '%' || b == '+' || startsBreak(b)
 		}
 		for depth := 1; escaped && depth <= maxDepth; depth++ {
-			note(matchEscaped(text, needle, depth))
+			note(matchEscaped(text, needle.text, depth))
+		}
+		if encoded {
+			note(matchEncoded(input, at, needle))
+		}
+	}
+	if text[0] == '%' {
+		if first, size := unpercent(text); size <= 0 {
+			note(size)
+		} else if first != '%' { // which was tried above
+			for _, needle := range m.needles[first] {
+				note(matchEncoded(input, at, needle))
+			}
 		}
 	}
 	for depth := 1; text[0] == '\\' && depth <= maxDepth; depth++ {
@@ -83,7 +107,7 @@ func (m *Masker) longest(text []byte) (n int, undecided bool) {
 			continue
 		}
 		for _, needle := range m.needles[string(r)[0]] {
-			note(matchEscaped(text, needle, depth))
+			note(matchEscaped(text, needle.text, depth))
 		}
 	}
 	return n, undecided
