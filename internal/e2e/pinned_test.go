@@ -64,6 +64,29 @@ func TestPinnedFiles(t *testing.T) {
 	)
 }
 
+func TestRepeatAlsoRepeatsThePatchsOwnTests(t *testing.T) {
+	tell(t, story{
+		name: "it passes only once", files: shellSuite(nil), agent: goodAgent + "echo 'mkdir /tmp/once' > tests/new.sh",
+		checks: hclShellTests("repeat = 2"), want: because(gate.Flaky), says: []string{"passed 1 of 2", "own test files"},
+	})
+}
+
+func TestHiddenPatch(t *testing.T) {
+	const read = `hidden_patch = file("tests.diff")`
+	adds := func(line string) string { return "--- /dev/null\n+++ b/tests/more.sh\n@@ -0,0 +1 @@\n+" + line }
+	crlf := testkit.Files{
+		"tests/fine.sh": "true #\r\n",
+		"tests.diff":    "--- a/tests/fine.sh\n+++ b/tests/fine.sh\n@@ -1 +1,2 @@\n true #\r\n+test $(tr -cd '\\r' < $0 | wc -c) = 2 #\r\n",
+	}
+	tell(t,
+		story{name: "its failure is not an old one", files: shellSuite(testkit.Files{"tests.diff": adds("false\n")}), agent: goodAgent,
+			checks: hclShellTests(read, "ignore_old_failures = true"), want: because(gate.CheckFailed), says: []string{"more"}},
+		story{name: "it replaces a part of the change", files: shellSuite(testkit.Files{"tests.diff": adds("true\n--- a/lib.sh\n+++ b/lib.sh\n@@ -0,0 +1 @@\n+true\n")}),
+			agent: goodAgent + "echo : > lib.sh", checks: hclShellTests(read), want: because(gate.BadConfig), says: []string{"lib.sh", "replaces"}},
+		story{name: "it changes a file that has CRLF", files: shellSuite(crlf), agent: goodAgent, checks: hclShellTests(read)},
+	)
+}
+
 func TestAReportThatIsNotWholeNeverPasses(t *testing.T) {
 	var stories []story
 	for cause, spoil := range map[string]string{

@@ -18,7 +18,7 @@ func init() {
 		title: "Mocha",
 		usual: Usual{
 			Run:   "npx --no-install mocha",
-			Paths: jsPaths([]string{"test"}, "/spec/**", "*.snap", ".mocharc.*"),
+			Paths: jsPaths([]string{"test", "tests"}, "/spec/**", "*.snap", ".mocharc.*"),
 			Help:  `The command must run the mocha program, directly or through a script such as "npm test", and a setup must install it. It must not clear the environment or start a container.`,
 		},
 		attach:   mochaAttach,

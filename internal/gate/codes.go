@@ -57,6 +57,8 @@ var (
 	ArtifactsLost   = define("artifacts", Pass)
 	CheckoutChanged = define("checkout_changed", Pass)
 	TestsChanged    = define("tests_changed", Pass)
+	TestsNotPinned  = define("tests_not_pinned", Pass)
+	HiddenFailures  = define("hidden_failures", Pass)
 	NoCanary        = define("no_canary", Pass)
 	ExitCodeOnly    = define("exit_code_only", Pass)
 	CacheUnused     = define("cache", Pass)

@@ -1,6 +1,7 @@
 package hclconfig
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -100,8 +102,15 @@ func (f *files) text(name string) ([]byte, error) {
 	if err == nil && !utf8.Valid(content) {
 		err = fmt.Errorf("%s is not UTF-8 text", name)
 	}
+	if lineFeedDiff.Match(content) {
+		return bytes.TrimPrefix(content, []byte(byteOrderMark)), err
+	}
 	return plain(content), err
 }
+
+// lineFeedDiff matches a diff whose own lines end in LF. A CRLF in it belongs to
+// a file that it changes, and was not added by an editor.
+var lineFeedDiff = regexp.MustCompile(`(?m)^\+\+\+ [^\r\n]+\n@@ -`)
 
 // glob returns the files below a folder that match a pattern.
 func (f *files) glob(dir, pattern string) ([]string, error) {

@@ -16,7 +16,7 @@ func (x *rooms) runCheck(r *room, kind gate.Kind, c gate.Check) error {
 			cmd.attempt = n + 1
 		}
 		if c.Tests != nil {
-			files, err := x.testFiles(r, c, kind != gate.KindRed)
+			files, err := x.testFiles(r, c, kind != gate.KindRed && kind != gate.KindMerged)
 			if err != nil {
 				return err
 			}

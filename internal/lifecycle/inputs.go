@@ -86,6 +86,8 @@ func (in *inputs) hide(ctx context.Context, g *gate.Gate) (_ map[string]record.H
 			}
 			in.hiddenPatches[c.Name] = patch
 			h.Patched = patch.Facts.Paths
+			committed := slices.Sorted(slices.Values(in.commit.Files()))
+			h.Added = slices.DeleteFunc(slices.Clone(h.Patched), func(path string) bool { return holds(committed, path) })
 			paths = append(paths, in.commit.Protected...) // one of them holds the diff
 		}
 		hidden[c.Name] = h

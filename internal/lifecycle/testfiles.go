@@ -130,7 +130,7 @@ func (f *testFiles) Read(paths []string) ([]gate.File, error) {
 }
 
 func (x *rooms) pinned(c gate.Check) plan.Pinned {
-	return plan.NewPinned(c.Tests, x.record.Source.Hidden[c.Name].Patched)
+	return plan.NewPinned(c.Tests, x.gate.Source.Dir, x.record.Source.Hidden[c.Name].Patched)
 }
 
 // watched returns the files of which each step in a room must say whether it

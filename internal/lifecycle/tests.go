@@ -84,13 +84,7 @@ func (x *rooms) declared(f framework.Framework, c gate.Check, after testreport.R
 // if that differs, and with its canary.
 func (x *rooms) finishTests(r *room, c gate.Check) error {
 	if slices.ContainsFunc(x.record.Changed(), x.pinned(c).Has) {
-		files, err := x.testFiles(r, c, false)
-		if err != nil {
-			return err
-		}
-		cmd := x.checkCommand(r, gate.KindMerged, c)
-		x.addReporter(&cmd, r, c, files, framework.Run{})
-		if _, err := x.exec(x.wall, r, cmd); err != nil {
+		if err := x.runCheck(r, gate.KindMerged, c); err != nil {
 			return err
 		}
 	}

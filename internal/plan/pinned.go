@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
@@ -13,10 +15,22 @@ type Pinned struct {
 	hiddenPatch              []string
 }
 
-// NewPinned returns a block's pinned files. hiddenPatch lists the paths that
-// its hidden_patch touches, sorted.
-func NewPinned(t *gate.Tests, hiddenPatch []string) Pinned {
-	return Pinned{paths: glob.New(t.Paths), mayChange: glob.New(t.MayChange), hidden: glob.New(t.Hidden), hiddenPatch: hiddenPatch}
+// NewPinned returns the pinned files of a block whose command starts in dir.
+// hiddenPatch lists the paths that its hidden_patch touches, sorted.
+func NewPinned(t *gate.Tests, dir string, hiddenPatch []string) Pinned {
+	return Pinned{paths: glob.New(alsoFrom(dir, t.Paths)), mayChange: glob.New(t.MayChange), hidden: glob.New(t.Hidden), hiddenPatch: hiddenPatch}
+}
+
+// alsoFrom makes each pattern that starts with a slash count from dir as well.
+// A project in a subfolder has its "/test/" there, and not at the repository's root.
+func alsoFrom(dir string, patterns []string) (all []string) {
+	for _, pattern := range patterns {
+		all = append(all, pattern)
+		if strings.HasPrefix(pattern, "/") && path.Clean(dir) != "." {
+			all = append(all, "/"+glob.Escape(dir)+pattern)
+		}
+	}
+	return all
 }
 
 // Has reports whether a file is pinned. may_change cannot release a hidden file.

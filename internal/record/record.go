@@ -37,6 +37,7 @@ type Source struct {
 type Hidden struct {
 	Files   []string // of the commit
 	Patched []string // by hidden_patch
+	Added   []string // those of Patched that the commit lacks
 }
 
 // Patch is the change under test.

@@ -71,21 +71,21 @@ func (j *judge) check(c gate.Check, room *record.Room) (receipt.CheckResult, *ga
 		return j.newTests(c).result()
 	}
 	red := j.redRuns(c)
-	result, reason := j.weigh(c, room, func(s record.Step) fault { return checkFault(c, red, s) })
+	result, reason := j.weigh(c, room, gate.KindCheck, func(s record.Step) fault { return checkFault(c, red, s) })
 	if result.Outcome == receipt.CheckPassed && plan.HasRedRun(c) && j.redSawItAll(c) {
 		return unexplained(c, result)
 	}
 	return result, reason
 }
 
-func (j *judge) weigh(c gate.Check, room *record.Room, faultOf func(record.Step) fault) (receipt.CheckResult, *gate.Reason) {
+func (j *judge) weigh(c gate.Check, room *record.Room, kind gate.Kind, faultOf func(record.Step) fault) (receipt.CheckResult, *gate.Reason) {
 	result := NotRun(c)
 	var shown record.Step
 	var first fault
 	var outside *gate.Reason
 	var passed, failed int
 	for _, s := range room.Steps {
-		if s.Kind != gate.KindCheck || s.Name != c.Name {
+		if s.Kind != kind || s.Name != c.Name {
 			continue
 		}
 		result.Seconds += s.Seconds

@@ -130,7 +130,9 @@ func addPassingRuns(g *gate.Gate, role plan.Role, room *record.Room, c gate.Chec
 		}
 	}
 	if role == plan.Proof && c.Tests != nil && !g.Cold() {
-		run(gate.KindMerged, "bug", "old", "oldH", "new")
+		for range plan.Repeats(c) {
+			run(gate.KindMerged, "bug", "old", "oldH", "new")
+		}
 		addCanary(room, c.Name, true)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/record"
 	"gatekeeper/internal/testreport"
 	"gatekeeper/internal/text"
 )
@@ -17,19 +18,14 @@ func (t *testsBlock) summarize() *receipt.TestSummary {
 	if len(t.before) > 0 {
 		before = t.before[0]
 	}
-	shown := t.run(gate.KindCheck)
-	for _, s := range slices.Backward(t.room.Runs(gate.KindCheck, t.check.Name)) {
-		if s.Report != nil && slices.ContainsFunc(s.Report.Tests, t.unexpected) {
-			shown = s // the first run that failed
-		}
-	}
+	shown := t.shownRun(gate.KindCheck)
 	if !shown.Finished {
 		return nil
 	}
 	if shown.Report != nil {
 		after = *shown.Report
 	}
-	merged := t.report(gate.KindMerged)
+	merged := t.shownRun(gate.KindMerged).Report
 	t.Tests = append(t.Tests, t.results(before, after, merged))
 
 	summary := &receipt.TestSummary{Framework: t.spec.Framework, Proof: []receipt.Proof{}}
@@ -53,7 +49,12 @@ func (t *testsBlock) summarize() *receipt.TestSummary {
 		if merged != nil {
 			// The run as merged lacks hidden_patch, which is not the patch's doing.
 			hidden := newFiles(t.hidden.Patched)
-			visible := func(test testreport.Test) bool { return !hidden.hold(test) }
+			// Nor are the tests of a file that does not load gone. They are broken.
+			unloaded := map[string]bool{}
+			for _, test := range merged.Tests {
+				unloaded[test.File] = unloaded[test.File] || test.LoadFailure && test.File != ""
+			}
+			visible := func(test testreport.Test) bool { return !hidden.hold(test) && !unloaded[test.File] }
 			own := testreport.Compare(after, *merged)
 			broken = append(broken, keep(merged.Tests, breaks)...)
 			gone = append(gone, keep(slices.Concat(own.Absent, own.Skipped), visible)...)
@@ -61,12 +62,23 @@ func (t *testsBlock) summarize() *receipt.TestSummary {
 			d.Added = append(d.Added, own.Added...)
 		}
 		if len(gone) > 0 {
-			t.warn(gate.Reasonf(gate.TestsChanged, "the patch removes, renames or skips tests of %s: %s", block(t.check), text.Some(ids(gone))).
+			t.warn(gate.Reasonf(gate.TestsChanged, "in %s, the patch removes, renames or skips these: %s", block(t.check), text.Some(ids(gone))).
 				WithHint("review that before you merge it"))
 		}
 	}
 	summary.TestChanges = gate.TestChanges{Fixed: ids(d.Fixed), Broken: ids(broken), Added: ids(d.Added), Removed: ids(d.Absent)}
 	return summary
+}
+
+// shownRun returns the first run of this kind in which a test failed that may
+// not, or else the last.
+func (t *testsBlock) shownRun(kind gate.Kind) record.Step {
+	for _, s := range t.room.Runs(kind, t.check.Name) {
+		if s.Report != nil && slices.ContainsFunc(s.Report.Tests, t.unexpected) {
+			return s
+		}
+	}
+	return t.run(kind)
 }
 
 // results follows each test through the runs. Of several tests with one id, a

@@ -2,7 +2,9 @@ package verdict
 
 import (
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
@@ -24,6 +26,7 @@ type testsBlock struct {
 	before       []testreport.Report // of each run on the untouched commit
 	failedBefore map[string]bool     // by the test's key
 	released     files               // the patch's files that may_change covers
+	newHidden    files               // the files that hidden_patch adds
 }
 
 func (j *judge) newTests(c gate.Check) *testsBlock {
@@ -31,8 +34,9 @@ func (j *judge) newTests(c gate.Check) *testsBlock {
 	if j.record.Source != nil {
 		t.hidden = j.record.Source.Hidden[c.Name]
 	}
-	t.pinned = plan.NewPinned(c.Tests, t.hidden.Patched)
+	t.pinned = plan.NewPinned(c.Tests, j.gate.Source.Dir, t.hidden.Patched)
 	t.released = newFiles(t.pinned.Released(j.record.Changed()))
+	t.newHidden = newFiles(t.hidden.Added)
 	t.before = reportsOf(j.recorded(plan.Baseline).Runs(gate.KindBefore, c.Name))
 	for _, report := range t.before {
 		for _, test := range report.Tests {
@@ -59,7 +63,8 @@ func (t *testsBlock) result() (receipt.CheckResult, *gate.Reason) {
 		if !reportsFailure(t.report(gate.KindCheck)) && !reportsFailure(t.report(gate.KindMerged)) {
 			proof = slices.Insert(proof, 0, receipt.ProofExitCode)
 		}
-		if t.spec.HasHidden() && !t.gate.Cold() {
+		t.warnUnpinned()
+		if t.spec.HasHidden() && !t.gate.Cold() && t.hiddenPassed() {
 			proof = append(proof, receipt.ProofHidden)
 		}
 		result.Tests.Proof = proof
@@ -70,7 +75,7 @@ func (t *testsBlock) result() (receipt.CheckResult, *gate.Reason) {
 // testRuns judges all but the canary: the pinned runs, and the run on the patch as it is.
 func (t *testsBlock) testRuns() (receipt.CheckResult, *gate.Reason) {
 	c := t.check
-	result, reason := t.weigh(c, t.room, t.pinnedFault)
+	result, reason := t.weigh(c, t.room, gate.KindCheck, t.pinnedFault)
 	if result.Outcome == receipt.CheckNotRun {
 		return result, reason
 	}
@@ -78,6 +83,9 @@ func (t *testsBlock) testRuns() (receipt.CheckResult, *gate.Reason) {
 		return notRun(result), reason
 	} else if f.why != "" {
 		return t.failure(c, result, step, gate.TestsTampered, f)
+	}
+	if reason := t.replacedChange(); reason != nil {
+		return notRun(result), reason
 	}
 	if result.Outcome != receipt.CheckPassed {
 		return result, reason
@@ -90,12 +98,15 @@ func (t *testsBlock) testRuns() (receipt.CheckResult, *gate.Reason) {
 		return notRun(result), t.noHiddenTest(last)
 	}
 	if t.touchesPinned() {
-		if last = t.run(gate.KindMerged); !last.Finished {
+		last = t.run(gate.KindMerged)
+		if merged, reason := t.weigh(c, t.room, gate.KindMerged, t.mergedFault); merged.Outcome == receipt.CheckNotRun {
 			return notRun(result), nil
+		} else if merged.Outcome != receipt.CheckPassed {
+			return merged, reason
 		}
-		if f := t.mergedFault(last); f.why != "" {
-			return t.failure(c, result, last, gate.CheckFailed, f)
-		}
+	}
+	if reason := t.editedUnpinnedTests(last); reason != nil {
+		return notRun(result), reason
 	}
 	switch {
 	case t.gate.Cold():
@@ -187,7 +198,8 @@ func (t *testsBlock) unexpected(test testreport.Test) bool {
 	if !test.Failed || !test.LoadFailure && matchesAny(t.spec.MustFail, test) {
 		return false
 	}
-	old := t.gate.Cold() || t.failedBefore[test.Key()]
+	// A file that hidden_patch adds is not in the commit, so none of its failures is old.
+	old := t.gate.Cold() || t.failedBefore[test.Key()] && !t.newHidden.hold(test)
 	return !t.spec.IgnoreOldFailures || !old || matchesAny(t.spec.MustPass, test)
 }
 
@@ -197,6 +209,8 @@ func (t *testsBlock) exitFault(s record.Step) fault {
 	switch {
 	case slices.ContainsFunc(s.Report.Tests, func(test testreport.Test) bool { return test.Failed }) && s.ExitCode != exitKilled:
 	case s.Kind == gate.KindCheck && len(s.Report.Tests) == 0 && t.bringsFirstTest():
+	case s.ExitCode != 0 && len(s.Report.Tests) == 0:
+		return fault{why: fmt.Sprintf("no test ran (exit %d)", s.ExitCode)}
 	case s.ExitCode != 0:
 		return fault{fmt.Sprintf("it exited %d, and no failed test explains that", s.ExitCode), "see its log: another part of the command failed, or the test runner crashed"}
 	case s.Report.Faulty:
@@ -244,13 +258,23 @@ func patternFault(attribute string, patterns []string, r testreport.Report, verb
 	for _, pattern := range patterns {
 		named := keep(r.Tests, func(test testreport.Test) bool { return testreport.Match(pattern, test) })
 		if len(named) == 0 {
-			return fault{fmt.Sprintf("%s names %q, and no such test ran", attribute, pattern), "the ids of the tests are in the evidence, in the folder " + receipt.DirTests}
+			return fault{fmt.Sprintf("%s names %q, and no such test ran", attribute, pattern), patternHint(pattern, r)}
 		}
 		if wrong := keep(named, func(test testreport.Test) bool { return !holds(test) }); len(wrong) > 0 {
 			return fault{why: fmt.Sprintf("these tests must %s, and did not: %s", verb, text.Some(ids(wrong)))}
 		}
 	}
 	return fault{}
+}
+
+// patternHint helps with a pattern that names no test. It is often a part of an
+// id, such as a file alone, or a path that does not start at the repository's root.
+func patternHint(pattern string, r testreport.Report) string {
+	wider := "*" + strings.Trim(pattern, "*") + "*"
+	if near := keep(r.Tests, func(test testreport.Test) bool { return testreport.Match(wider, test) }); len(near) > 0 {
+		return fmt.Sprintf("a pattern must match a whole id; %q would name %s", wider, text.Some(ids(near)))
+	}
+	return "the ids of the tests are in the evidence, in the folder " + receipt.DirTests
 }
 
 // fixedIn returns the tests of after that were red in every one of the earlier runs.
@@ -293,9 +317,27 @@ func (t *testsBlock) hiddenRan(r testreport.Report) bool {
 	return (len(t.spec.Hidden) == 0 || ranFrom(t.hidden.Files)) && (t.spec.HiddenPatch == "" || ranFrom(t.hidden.Patched))
 }
 
+// hiddenPassed reports whether the hidden tests prove something, and warns if
+// not. The tests that a change should fix also fail before it, so only must_pass
+// can tell them from the failures that ignore_old_failures is meant for.
+func (t *testsBlock) hiddenPassed() bool {
+	hidden := newFiles(slices.Concat(t.hidden.Files, t.hidden.Patched))
+	tests := keep(t.report(gate.KindCheck).Tests, hidden.hold)
+	failing := keep(tests, func(test testreport.Test) bool { return test.Failed && !matchesAny(t.spec.MustFail, test) })
+	if len(failing) == 0 || slices.ContainsFunc(tests, func(test testreport.Test) bool { return matchesAny(t.spec.MustPass, test) }) {
+		return true
+	}
+	t.warn(gate.Reasonf(gate.HiddenFailures, "%s has hidden tests that still fail, which ignore_old_failures allows: %s", block(t.check), text.Some(ids(failing))).
+		WithHint("name the hidden tests that the change must fix in must_pass"))
+	return false
+}
+
 func (t *testsBlock) noHiddenTest(s record.Step) *gate.Reason {
-	return about(t.check, s, gate.BadConfig, "ran no test from its hidden files: "+text.Some(slices.Concat(t.hidden.Files, t.hidden.Patched)),
-		"make run select them, and build them too if they need building")
+	hint := "make run select them, and build them too if they need building"
+	if dir := path.Clean(t.gate.Source.Dir); dir != "." {
+		hint += fmt.Sprintf("; their paths count from the repository's root, and run starts in %q", dir)
+	}
+	return about(t.check, s, gate.BadConfig, "ran no test from its hidden files: "+text.Some(slices.Concat(t.hidden.Files, t.hidden.Patched)), hint)
 }
 
 func matchesAny(patterns []string, test testreport.Test) bool {

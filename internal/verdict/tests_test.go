@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"gatekeeper/internal/framework"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
 	"gatekeeper/internal/record"
@@ -81,6 +82,8 @@ func TestTestsBlocks(t *testing.T) {
 	declares := func(rec *record.Record) {
 		stepOf(rec, plan.Proof, gate.KindCheck).Declared = results("bug", "other").Tests
 	}
+	oldHidden := gate.Tests{Hidden: hidden.Hidden, IgnoreOldFailures: true}
+	namedHidden := gate.Tests{Hidden: hidden.Hidden, IgnoreOldFailures: true, MustPass: []string{"newH"}}
 	for _, s := range []blockStory{
 		{name: "a fix", before: "!bug ok ~off", pinned: "bug ok ~off", want: strong},
 		{name: "no fix", before: "!bug ok", pinned: "!bug ok", want: "check_failed", words: `"a.bug"`},
@@ -94,12 +97,16 @@ func TestTestsBlocks(t *testing.T) {
 		{name: "a new load failure is not old", spec: old, before: "!bug ok", pinned: "bug ok ?b", want: "check_failed"},
 		{name: "must_pass beats an old failure", spec: gate.Tests{IgnoreOldFailures: true, MustPass: []string{"o*"}}, before: "!bug !old", pinned: "bug !old", want: "check_failed"},
 		{name: "must_pass names nothing", spec: gate.Tests{MustPass: []string{"typo"}}, before: "!bug", pinned: "bug", want: "check_failed", words: "typo"},
+		{name: "must_pass names a part of an id", spec: gate.Tests{MustPass: []string{"bu"}}, before: "!bug", pinned: "bug", want: "check_failed", words: `"*bu*" would name "a.bug"`},
 		{name: "must_pass names a skipped test", spec: gate.Tests{MustPass: []string{"off"}}, before: "!bug ~off", pinned: "bug ~off", want: "check_failed"},
 		{name: "must_fail holds", spec: mustFail, before: "!bug !wrong", pinned: "bug !wrong", want: noExitCode},
 		{name: "all is equal", spec: mustFail, before: "!bug !wrong", pinned: "bug wrong", want: "check_failed", words: "must fail"},
 		{name: "must_fail passes before", spec: mustFail, before: "!bug wrong", pinned: "bug !wrong", want: "config"},
 		{name: "must_fail is not red", spec: mustFail, before: "ok !wrong", pinned: "ok !wrong", want: "not_red"},
 		{name: "a hidden test", spec: hidden, before: "!bug !moreH", pinned: "bug moreH", want: "[exit_code tests canary hidden]"},
+		{name: "an old failure beside hidden tests", spec: oldHidden, before: "!bug !old !moreH", pinned: "bug !old moreH", want: "[tests canary hidden]"},
+		{name: "a hidden test still fails", spec: oldHidden, before: "!bug !moreH", pinned: "bug !moreH", want: noExitCode + "hidden_failures"},
+		{name: "must_pass says which hidden tests count", spec: namedHidden, before: "!newH !oldH", pinned: "newH !oldH", want: "[tests canary hidden]"},
 		{name: "no hidden test runs", spec: hidden, before: "!bug", pinned: "bug", want: "config"},
 		{name: "no hidden test runs once it loads", spec: hidden, before: "?a", pinned: "bug", want: "config"},
 		{name: "a declared test runs", before: "?a", pinned: "bug other", edit: declares, want: strong},
@@ -126,6 +133,45 @@ func TestTestsBlocks(t *testing.T) {
 		if all := fmt.Sprintf("%#v", v.Reasons); got != s.want || !strings.Contains(strings.ReplaceAll(all, `\"`, `"`), s.words) {
 			t.Errorf("%s: got %s, want %s: %s", s.name, got, s.want, all)
 		}
+	}
+}
+
+func TestAnEditToATestFileThatIsNotPinned(t *testing.T) {
+	for _, c := range []struct {
+		framework, test  string
+		paths, mayChange []string
+		want             string // the reasons, and then the warnings
+	}{
+		{framework: "mocha", test: "adds", want: "config"},
+		{framework: "pytest", test: "test_adds[1.5]", want: "config"},
+		{framework: "mocha", test: "adds", mayChange: []string{"app"}},
+		{framework: "mocha", test: "adds", paths: []string{"tests/"}, want: "tests_not_pinned"},
+		{framework: "pytest", test: "testing.add", want: "tests_not_pinned"}, // a doctest
+		{framework: "cargo", test: "tests::adds", want: "tests_not_pinned"},
+	} {
+		check := testsCheck("unit", gate.Tests{MayChange: c.mayChange})
+		check.Tests.Framework = c.framework
+		if check.Tests.Paths = c.paths; c.paths == nil {
+			f, _ := framework.For(c.framework)
+			check.Tests.Paths = f.Usual().Paths
+		}
+		g := &gate.Gate{Patch: &gate.Patch{}, Checks: []gate.Check{check}}
+		rec := passing(g)
+		for _, step := range []*record.Step{stepOf(rec, plan.Baseline, gate.KindBefore), stepOf(rec, plan.Proof, gate.KindCheck), stepOf(rec, plan.Proof, gate.KindMerged)} {
+			step.Report.Tests[0].Name = c.test
+			step.Report.Tests[0].File = "app" // which the patch edits
+		}
+		v := Judge(g, rec, sampleEvidence)
+		if got := codes(v.Reasons) + codes(v.Warnings); got != c.want {
+			t.Errorf("%+v: got %s: %v", c, got, v.Reasons)
+		}
+	}
+}
+
+func TestTestsThatDoNotLoadAreNotRemoved(t *testing.T) {
+	v := blockStory{before: "!bug ok", pinned: "bug ok", merged: "?a"}.judge()
+	if removed := v.Checks[0].Tests.Removed; v.Verdict != gate.Fail || len(removed) > 0 || len(v.Warnings) > 0 {
+		t.Errorf("got %s, with the removed tests %v and the warnings %v", v.Verdict, removed, v.Warnings)
 	}
 }
 
