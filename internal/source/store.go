@@ -130,6 +130,14 @@ func (s *Store) openRemote(ctx context.Context, url string, fromOperator bool) (
 	return s.remotes.Get(ctx, remoteKey{url, fromOperator}, func() (*repository, error) { return openRemote(ctx, s.dir, url, fromOperator) })
 }
 
+// Repository names where the commit came from. All work trees of a clone have one name.
+func (s *Snapshot) Repository() string {
+	if repo := s.root.repo; repo.local != nil {
+		return repo.local.commonDir
+	}
+	return s.root.repo.name
+}
+
 // Files returns the path of every file to be sent, sorted.
 func (s *Snapshot) Files() []string { return slices.Clone(s.sent) }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"gatekeeper/internal/runner/setupcache"
 	"gatekeeper/internal/runner/sysview"
 )
 
@@ -26,21 +27,21 @@ type cache struct {
 	lasts bool // it outlives the run
 }
 
-// lastingCache makes the machine's folder for presets below base, or below the
-// usual place if base is empty. It is called before the view hides the machine.
-func lastingCache(base string, stage sysview.Stage) (string, error) {
+// lastingCache makes the machine's folder with this name below base, or below
+// the usual place if base is empty. It is called before the view hides the machine.
+func lastingCache(base, name string, stage sysview.Stage) (string, error) {
 	switch {
 	case base != "":
 	case stage == sysview.Rooted:
-		base = "/var/cache/gatekeeper"
+		base = setupcache.RootsBase
 	default:
 		home, err := outerHome()
 		if err != nil {
 			return "", err
 		}
-		base = filepath.Join(home, ".cache", "gatekeeper")
+		base = filepath.Join(home, setupcache.UsersBase)
 	}
-	dir := filepath.Join(base, "presets")
+	dir := filepath.Join(base, name)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}

@@ -65,7 +65,7 @@ func (r *openRoom) runInPhase(ctx context.Context, s *step) error {
 	var err error
 	switch s.Phase {
 	case gate.PhaseSetup:
-		err = r.runSetup(ctx, s)
+		err = r.runSetupOrCache(ctx, s)
 	case gate.PhaseAgent:
 		err = r.runAgent(ctx, s)
 	default:

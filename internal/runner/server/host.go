@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/room"
+	"gatekeeper/internal/runner/setupcache"
 	"gatekeeper/internal/runner/shortage"
 	"gatekeeper/internal/runner/sysview"
 	"gatekeeper/internal/runner/wire"
@@ -40,6 +41,9 @@ type host struct {
 
 	presets     cache
 	gettingNode sync.Mutex
+
+	setups     setupcache.Store
+	cannotKeep error // why no setup's cache can outlive the run
 }
 
 func (s *server) prepare(ctx context.Context, c call, p *wire.Prepare) (wire.Reply, error) {
@@ -104,6 +108,9 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 			h.tools = append(h.tools, room.Bind{From: sysview.Written(data), To: data})
 		}
 	}
+	if h.setups.Keeps() {
+		h.setups.SetMachine(h.describePrograms())
+	}
 	return h, errors.Join(os.MkdirAll(gate.RoomRoot, 0o755), os.Mkdir(h.stored(""), 0o700))
 }
 
@@ -133,9 +140,12 @@ func (h *host) inheritImage(environ []string) {
 
 func (h *host) enterView(stage sysview.Stage, p *wire.Prepare, log io.Writer) error {
 	spec := sysview.Spec{Stage: stage, Writable: len(p.Packages) > 0, Scratch: h.dir}
+	if p.KeepCaches {
+		h.keepCaches(p.Cache, stage)
+	}
 	if p.Presets {
 		var err error
-		if spec.Cache, err = lastingCache(p.Cache, stage); err == nil {
+		if spec.Cache, err = lastingCache(p.Cache, "presets", stage); err == nil {
 			h.presets = cache{dir: sysview.Cache, lasts: true}
 		} else {
 			fmt.Fprintf(log, "gatekeeper: presets will not be kept for the next run: %v\n", err)

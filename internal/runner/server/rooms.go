@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/account"
@@ -52,6 +53,9 @@ type openRoom struct {
 	env     []string
 	tracker *tree.Tracker
 	touched bool // a command has run since the checkout
+
+	opened    time.Time
+	ownCopies []string // the saved setups that no other room may get
 }
 
 // open keeps a room for as long as the call lasts.
@@ -78,6 +82,10 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	if err != nil {
 		return err
 	}
+	if err := r.addCachePaths(o, &spec); err != nil {
+		return err
+	}
+	defer r.dropOwnCopies()
 	if o.Preset != "" {
 		spec.ReadOnly = append([]room.Bind{{From: s.host.presets.path(o.Preset), To: wire.PresetDir}}, spec.ReadOnly...)
 	}
@@ -97,7 +105,7 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	go r.proxy.ServeDNS(r.DNS)
 	go s.relayModel(r)
 
-	if err := r.checkOut(ctx, o.Checkouts); err != nil {
+	if err := r.fillCheckout(ctx, o); err != nil {
 		return err
 	}
 	if o.Track {
