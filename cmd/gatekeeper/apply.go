@@ -91,6 +91,7 @@ not confirmed.`,
 	flags.IntVar(&x.parallelism, "parallelism", 4, "run at most `N` gates at once")
 	flags.StringVar(&signKey, "sign-key", "", "sign each receipt with this SSH key `FILE`, or with ssh-agent's half of a public key")
 	flags.BoolVar(&x.runFrozen, "run-frozen", false, "also run the checks that are frozen")
+	flags.BoolVar(&x.noCache, "no-cache", false, "run every setup afresh, and save no cache")
 	flags.BoolVar(&x.sudo, "sudo", false, "start the local host's runner with sudo -n")
 	flags.BoolVar(&x.verbose, "verbose", false, "stream every step's log")
 	flags.BoolVar(&x.json, "json", false, "print events as JSON Lines")

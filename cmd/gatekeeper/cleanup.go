@@ -61,6 +61,7 @@ It exits 3 when something may still exist.`,
 
 func gcCommand() *cobra.Command {
 	var opts cleanup.Options
+	var caches bool
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Delete expired hosts, with no journal",
@@ -71,10 +72,14 @@ those labels, and nothing that has yet to expire, is touched.
 It exits 2 when it has nowhere to look or cannot look, and 3 when something
 expired may still exist.`,
 		Example: `  HCLOUD_TOKEN=... gatekeeper gc --dry-run
-  gatekeeper gc --docker`,
+  gatekeeper gc --docker
+  gatekeeper gc --cache`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			surviveClosedOutput()
+			if caches {
+				return removeKeptCaches(opts.DryRun)
+			}
 			pool := lease.NewPool(lease.Config{Open: openProvider(false)})
 			var looked bool
 			var code int
@@ -92,6 +97,8 @@ expired may still exist.`,
 	}
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "list what has expired, and delete nothing")
 	cmd.Flags().BoolVar(&opts.Docker, "docker", false, "also look in the Docker engine")
+	cmd.Flags().BoolVar(&caches, "cache", false, "remove the setup caches that this machine keeps, and no host")
+	cmd.MarkFlagsMutuallyExclusive("cache", "docker")
 	return cmd
 }
 

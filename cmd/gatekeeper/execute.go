@@ -27,7 +27,7 @@ type execution struct {
 	hostFile    string        // the gate file that declares the hosts, and
 	hostVars    varFlags      // the variables that it was read with
 
-	runFrozen, sudo, verbose, json bool
+	runFrozen, noCache, sudo, verbose, json bool
 }
 
 // execute runs gates, showing their progress on the standard output.
@@ -73,7 +73,7 @@ func (x *execution) config(gates []*gate.Gate) (lifecycle.Config, error) {
 		}
 	}
 	return lifecycle.Config{
-		Run: x.run, Version: version, Home: home, Parallelism: x.parallelism, RunFrozen: x.runFrozen,
+		Run: x.run, Version: version, Home: home, Parallelism: x.parallelism, RunFrozen: x.runFrozen, NoCache: x.noCache,
 		Private: privateFolders(gates, os.Getenv("HOME"), home, x.out), LookupEnv: os.LookupEnv, Open: openProvider(x.sudo),
 	}, nil
 }

@@ -26,7 +26,9 @@ var setupTable = slices.Concat(requiredRun, commandTable)
 func decodeSetups(g *block) {
 	for _, def := range g.unique(g.blocks("setup")) {
 		setup := &gate.Command{Name: def.Labels[0]}
-		setupTable.decode(g.enter(def), setup)
+		b := g.enter(def)
+		setupTable.decode(b, setup)
+		setup.Cache = decodeCache(b)
 		g.gate.Setups = append(g.gate.Setups, *setup)
 	}
 }

@@ -120,8 +120,11 @@ func (in inspector) section(o *owner) Section {
 
 // listingOrder is a block's place in the gate's schema. Tests stay among the checks.
 func listingOrder(s schema) int {
-	if s.name == "tests" {
+	switch s.name {
+	case "tests":
 		s.name = "check"
+	case "cache":
+		s.name = "setup"
 	}
 	return slices.IndexFunc(gateSchema.blocks, func(other schema) bool { return other.name == s.name })
 }

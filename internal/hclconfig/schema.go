@@ -36,7 +36,9 @@ var gateSchema = schema{name: "gate", labels: named, attributes: gateTable.attri
 	{name: "env", attributes: envTable.attributes(), implied: true},
 	{name: "limits", attributes: limitsTable.attributes(), implied: true},
 	{name: "network", attributes: networkTable.attributes(), implied: true},
-	{name: "setup", labels: named, attributes: setupTable.attributes()},
+	{name: "setup", labels: named, attributes: setupTable.attributes(), blocks: []schema{
+		{name: "cache", attributes: cacheTable.attributes()},
+	}},
 	{name: "model", attributes: modelTable.attributes()},
 	{name: "agent", attributes: agentTable.attributes()},
 	{name: "patch", attributes: patchTable.attributes()},

@@ -16,9 +16,10 @@ import (
 // inputs are the commit and the patches that a gate's rooms are made from.
 type inputs struct {
 	commit        view
-	agentCommit   view                     // the commit without what is hidden from the agent
+	agentCommit   view                     // the commit without what is hidden from the agent and from caches
 	patch         *source.Patch            // nil while the change is not known
 	hiddenPatches map[string]*source.Patch // by tests block
+	hiddenPaths   []string                 // sorted
 }
 
 // view is the commit as some of the rooms get it.
@@ -93,7 +94,8 @@ func (in *inputs) hide(ctx context.Context, g *gate.Gate) (_ map[string]record.H
 		hidden[c.Name] = h
 	}
 	in.agentCommit = in.commit
-	if g.Agent != nil && len(paths) > 0 {
+	in.hiddenPaths = slices.Sorted(slices.Values(paths))
+	if (g.Agent != nil || cachesWholeCheckout(g)) && len(paths) > 0 {
 		in.agentCommit.Snapshot, err = in.commit.Hiding(ctx, nil, paths)
 	}
 	return hidden, err

@@ -118,6 +118,7 @@ func (x *rooms) apply(r *room, patch *source.Patch, commit bool) error {
 	if err := r.Apply(x.wall, patch.File, commit); err != nil {
 		return err
 	}
+	r.patch = patch
 	r.record.Applied = patch.Facts.Paths
 	return nil
 }

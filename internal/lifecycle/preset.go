@@ -26,7 +26,7 @@ type installedPreset struct {
 
 func usesPreset(g *gate.Gate) bool { return g.Agent != nil && g.Agent.Preset != "" }
 
-// presetCache returns the folder that the operator has chosen for a host's presets, if any.
+// presetCache returns the folder that the operator has chosen for a host's presets and kept caches, if any.
 func (s *hostSession) presetCache() string {
 	dir := s.run.getenv("GATEKEEPER_CACHE")
 	if dir == "" || s.host.Provider != gate.Local {

@@ -8,9 +8,11 @@ import (
 
 	"gatekeeper/internal/broker"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/memo"
 	"gatekeeper/internal/plan"
 	"gatekeeper/internal/record"
 	"gatekeeper/internal/runner/wire"
+	"gatekeeper/internal/source"
 	"gatekeeper/internal/verdict"
 )
 
@@ -25,6 +27,9 @@ type rooms struct {
 	broker  *broker.Broker // set once an agent with a model has started
 
 	runEverySetup bool // even after one has failed
+
+	cacheKeys     memo.Map[int, wire.CacheKey] // by the setup's index
+	cacheWarnings []gate.Reason
 
 	wall     context.Context // ends at a signal, or when the wall clock runs out
 	graceCtx context.Context // ends a little after a signal
@@ -43,6 +48,9 @@ type room struct {
 	base   string // the commit that it holds
 	record *record.Room
 	watch  []string // the files that no step should change
+
+	patch  *source.Patch                 // that was applied to it, if any
+	caches map[string]*wire.RestoreCache // that were copied into it, by setup
 }
 
 // withinWallClock starts the wall clock, and runs work.
@@ -100,7 +108,9 @@ func (x *rooms) use(p plan.Room, work func(*room) error) error {
 }
 
 // open makes a room that holds the commit.
-func (x *rooms) open(p plan.Room) (*room, error) {
+func (x *rooms) open(p plan.Room) (*room, error) { return x.openAs(p, x.openRequest(p)) }
+
+func (x *rooms) openRequest(p plan.Room) wire.Open {
 	o := wire.Open{User: x.user, Room: p.Name, Checkouts: x.inputs.commit.checkouts, Dir: x.inputs.commit.Dir, Env: x.run.roomEnv(x.gate)}
 	o.Limits = x.gate.Limits.Resources
 	if p.Role == plan.Work {
@@ -109,6 +119,13 @@ func (x *rooms) open(p plan.Room) (*room, error) {
 		o.Ignore = x.gate.Policy.IgnorePaths
 		o.Preset = x.preset.key
 	}
+	if hasCache(x.gate) {
+		o.Cache = &wire.RoomCache{}
+	}
+	return o
+}
+
+func (x *rooms) openAs(p plan.Room, o wire.Open) (*room, error) {
 	opened, dir, err := x.host.open(x.wall, o, x.network.record)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/memo"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/scratch"
@@ -28,6 +29,7 @@ type Config struct {
 	Home        string // see [lease.Home]
 	Parallelism int
 	RunFrozen   bool
+	NoCache     bool
 	Private     []string // the operator's folders, which no room on this machine may see
 	LookupEnv   func(name string) (string, bool)
 	Open        func(name string) (provider.Provider, error)
@@ -64,6 +66,8 @@ type run struct {
 	scratch  *scratch.Dir
 	store    *source.Store
 	registry func() (string, error) // npm's
+
+	cacheLocks memo.Map[cacheLock, chan struct{}]
 }
 
 func newRun(cfg Config) (*run, error) {

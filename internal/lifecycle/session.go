@@ -28,6 +28,7 @@ type hostSession struct {
 	dir     string // the gate file's
 	gates   []string
 	presets bool // one of the gates has a preset
+	keeps   bool // one of the gates keeps a cache
 
 	starting  sync.Once
 	connected chan struct{} // closed when client is set, or never will be
@@ -59,6 +60,7 @@ func newHostSession(r *run, g *gate.Gate) *hostSession {
 func (s *hostSession) reserve(g *gate.Gate) string {
 	s.gates = append(s.gates, g.Name)
 	s.presets = s.presets || usesPreset(g)
+	s.keeps = s.keeps || keepsCache(g) && !s.run.NoCache
 	if s.host.Shared {
 		return fmt.Sprintf("%s-%d", gate.RoomUser, len(s.gates))
 	}
@@ -106,7 +108,7 @@ func (s *hostSession) prepare(ctx context.Context, name string) (err error) {
 	p := wire.Prepare{
 		ID: s.id(), TempDir: s.tempDir(), Lifetime: time.Until(s.lease.Expires),
 		Packages: s.host.Packages, Commands: s.host.Prepare, ImageEnv: s.host.Provider == gate.Docker,
-		Presets: s.presets, Cache: s.presetCache(),
+		Presets: s.presets, KeepCaches: s.keeps, Cache: s.presetCache(),
 	}
 	if s.host.Provider == gate.Local {
 		p.Hide = s.run.Private

@@ -119,8 +119,8 @@ func (x *rooms) output(log io.WriteCloser, step *receipt.Step, filter func(io.Wr
 // to show all that is broken.
 func (x *rooms) setUp(r *room) (ready bool, _ error) {
 	ready = true
-	for _, setup := range x.gate.Setups {
-		if _, err := x.exec(x.wall, r, x.newCommand(gate.KindSetup, setup, gate.PhaseSetup, x.gate.Network.Setup)); err != nil {
+	for i := range x.gate.Setups {
+		if err := x.runSetup(r, i); err != nil {
 			return false, err
 		}
 		if ready = ready && r.record.Last().Succeeded(); !ready && !x.gate.Cold() && !x.runEverySetup {

@@ -65,7 +65,12 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 		g.Patch = &gate.Patch{File: filepath.Join(dir, receipt.FilePatch)}
 	}
 	for _, setup := range recorded.Setups {
-		g.Setups = append(g.Setups, command(setup))
+		rebuilt := command(setup)
+		if c := setup.Cache; c != nil {
+			// Without Keep, a replay neither trusts a kept cache nor writes one.
+			rebuilt.Cache = &gate.Cache{Key: c.Key, Paths: c.Paths, WholeCheckout: c.WholeCheckout}
+		}
+		g.Setups = append(g.Setups, rebuilt)
 	}
 	for i, c := range recorded.Checks {
 		check := gate.Check{Command: gate.Command{Name: c.Name}, Frozen: "the recorded run skipped it"}

@@ -101,6 +101,23 @@ func stepSpoilers(g *gate.Gate, step record.Step) map[string]func(*record.Step) 
 		"did not finish":   func(s *record.Step) { s.Finished = false },
 		"has another name": func(s *record.Step) { s.Name, s.Kind = "other", gate.KindSetup },
 	}
+	if step.Kind == gate.KindSetup && !step.Cached {
+		spoil["came from a cache that it may not use"] = func(s *record.Step) {
+			s.Cached = true
+			s.CacheCommit = "c0ffee"
+			s.Cache = &record.CacheUse{Copied: true}
+		}
+	}
+	if step.Cache != nil {
+		spoil["was not copied into the room"] = func(s *record.Step) { s.Cache.Copied = false }
+	}
+	if step.Cache != nil && step.Cache.Patched {
+		spoil["did not see the patched key files"] = func(s *record.Step) { s.Cache.Patched = false }
+	}
+	if step.Cached {
+		spoil["is only said to be cached"] = func(s *record.Step) { s.Cache = nil }
+		spoil["is cached from no commit"] = func(s *record.Step) { s.CacheCommit = "" }
+	}
 	var c gate.Check
 	if i := slices.IndexFunc(g.Checks, func(c gate.Check) bool { return c.Name == step.Name }); i >= 0 {
 		c = g.Checks[i]

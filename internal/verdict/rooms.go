@@ -88,12 +88,13 @@ func (j *judge) redRoomIsPatched(planned plan.Room, room *record.Room) bool {
 func (j *judge) setups(planned plan.Room, room *record.Room) (ok bool) {
 	ok = true
 	blocked := false
-	for _, setup := range j.gate.Setups {
+	for i, setup := range j.gate.Setups {
 		runs := room.Runs(gate.KindSetup, setup.Name)
 		if !j.need(len(runs) == 1, "setup %q in the %s room", setup.Name, planned.Name) {
 			return false
 		}
 		if runs[0].Succeeded() {
+			ok = j.cacheHolds(i, room, runs[0]) && ok
 			continue
 		}
 		ok = false
@@ -124,7 +125,7 @@ func (j *judge) setupFailure(planned plan.Room, setup gate.Command, s record.Ste
 	case s.ExitCode == 127:
 		reason.Hint = missingCommandHint
 	}
-	return reason
+	return j.inCacheRoom(reason, setup, s)
 }
 
 // proofRoom judges the proof room, and reports whether every check has a result

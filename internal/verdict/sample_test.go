@@ -55,7 +55,11 @@ func randomGate(rng *rand.Rand) *gate.Gate {
 		g.Patch = &gate.Patch{}
 	}
 	for i := range rng.IntN(3) {
-		g.Setups = append(g.Setups, gate.Command{Name: fmt.Sprint("s", i)})
+		setup := gate.Command{Name: fmt.Sprint("s", i)}
+		if often() {
+			setup.Cache = &gate.Cache{Key: []string{[]string{"lock", "app", "tests/"}[rng.IntN(3)]}}
+		}
+		g.Setups = append(g.Setups, setup)
 	}
 	for i := range 1 + rng.IntN(3) {
 		c := gate.Check{Command: gate.Command{Name: fmt.Sprint("c", i)}}
@@ -108,6 +112,7 @@ func passing(g *gate.Gate) *record.Record {
 		case len(planned.With) > 0:
 			room.Applied = []string{"tests/a"}
 		}
+		useCaches(g, room)
 	}
 	return rec
 }
@@ -211,4 +216,20 @@ func codes(reasons []gate.Reason) string {
 		list = append(list, string(r.Code))
 	}
 	return strings.Join(list, " ")
+}
+
+// useCaches gives the room a copy of each cache that its patch leaves alone.
+func useCaches(g *gate.Gate, room *record.Room) {
+	patched := false
+	for i, setup := range g.Setups {
+		if setup.Cache == nil {
+			continue
+		}
+		patched = patched || slices.ContainsFunc(room.Applied, func(path string) bool { return strings.HasPrefix(path, setup.Cache.Key[0]) })
+		step := &room.Steps[i]
+		step.Cache = &record.CacheUse{Patched: patched, Copied: true}
+		if step.Cached = !patched; step.Cached {
+			step.CacheCommit = "c0ffee"
+		}
+	}
 }

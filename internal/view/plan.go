@@ -82,6 +82,11 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 			row(list.label, orNone(list.items))
 		}
 	}
+	for _, s := range g.Setups {
+		if s.Cache != nil {
+			row("cache", s.Name+": "+plannedCache(g, s.Cache))
+		}
+	}
 	for _, c := range g.Checks {
 		if c.Tests != nil {
 			row("tests", c.Name+": "+c.Tests.Framework)

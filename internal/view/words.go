@@ -105,6 +105,8 @@ func stepName(s *receipt.Step) string {
 	switch s.Kind {
 	case gate.KindBefore:
 		name = "tests " + s.Name + " before the change"
+	case gate.KindCache:
+		name = "setup " + s.Name + " in the cache room"
 	case gate.KindMerged:
 		name = "tests " + s.Name + " as merged"
 	case gate.KindAgain:
@@ -128,6 +130,10 @@ func stepEnd(s *receipt.Step) (how string, good bool) {
 		return "stopped", false
 	case s.Stopped:
 		return "stopped by gatekeeper", false
+	case s.Cached:
+		return fmt.Sprintf("from the cache of commit %.12s", s.CacheCommit), true
+	case s.Kind == gate.KindCache && s.ExitCode != 0:
+		return fmt.Sprintf("exit %d, so the cache is not used", s.ExitCode), true
 	case s.Kind == gate.KindBefore:
 		return fmt.Sprintf("exit %d, kept for comparison", s.ExitCode), true
 	case s.Kind == gate.KindAgain:

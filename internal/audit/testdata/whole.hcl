@@ -102,6 +102,12 @@ gate "agent" {
     run     = "a"  # "b"
     timeout = "1m" # "2m"
     secrets = []   # ["S"]
+    cache {
+      key            = ["a"] # ["b"]
+      paths          = ["a"] # ["b"]
+      keep           = "1d"  # "2d"
+      whole_checkout = false # true
+    }
   }
   model {
     api            = "openai"            # "gemini"
