@@ -156,8 +156,9 @@ func (t *testsBlock) pinnedFault(s record.Step) fault {
 		f = t.exitFault(s)
 	}
 	if f.why != "" && t.touchesPinned() {
-		f.hint = fmt.Sprintf("the tests ran without the patch's edits to %s; if the task changes what they expect, name them in may_change",
+		edits := fmt.Sprintf("the tests ran without the patch's edits to %s; if the task changes what they expect, name them in may_change",
 			text.Some(t.pinned.Among(t.record.Changed())))
+		f.hint = strings.TrimPrefix(f.hint+"; also, "+edits, "; also, ")
 	}
 	return f
 }
@@ -188,9 +189,21 @@ func (t *testsBlock) reportFault(s record.Step) fault {
 		return fault{why: fmt.Sprintf("it gave no test results (exit %d), although it does on the untouched commit", s.ExitCode)}
 	}
 	if failing := keep(s.Report.Tests, t.unexpected); len(failing) > 0 {
-		return fault{why: "these tests fail: " + text.Some(ids(failing))}
+		return fault{"these tests fail: " + text.Some(ids(failing)), t.oldFailureHint(failing, *s.Report)}
 	}
 	return fault{}
+}
+
+// oldFailureHint points to ignore_old_failures when the change broke nothing.
+// It is silent while the tests that red_before asks for are still red.
+func (t *testsBlock) oldFailureHint(failing []testreport.Test, after testreport.Report) string {
+	isNew := func(test testreport.Test) bool {
+		return !t.failedBefore[test.Key()] || t.newHidden.hold(test) || matchesAny(t.spec.MustPass, test)
+	}
+	if slices.ContainsFunc(failing, isNew) || t.check.RedBefore && len(t.check.RedWith) == 0 && len(fixedIn(t.before, after)) == 0 {
+		return ""
+	}
+	return "they also fail before the change; if it is not meant to fix them, set ignore_old_failures = true, and name the tests that it must fix in must_pass"
 }
 
 // unexpected reports whether a test failed that may not.

@@ -90,7 +90,7 @@ func TestTestsBlocks(t *testing.T) {
 		{name: "not red", before: "bug", pinned: "bug", want: "not_red"},
 		{name: "a test is gone", before: "!bug ok", pinned: "bug", want: "check_failed", words: `no longer run: "a.ok"`},
 		{name: "a test is skipped", before: "!bug ok", pinned: "~bug ok", want: "check_failed", words: "now skipped"},
-		{name: "an old failure", before: "!bug !old", pinned: "bug !old", want: "check_failed"},
+		{name: "an old failure", before: "!bug !old", pinned: "bug !old", want: "check_failed", words: "ignore_old_failures"},
 		{name: "an ignored old failure", spec: old, before: "!bug !old", pinned: "bug !old", want: noExitCode},
 		{name: "only old failures", spec: old, before: "!bug ok", pinned: "!bug ok", want: "check_failed", words: "passes now"},
 		{name: "a new failure is not old", spec: old, before: "!bug ok", pinned: "bug !ok", want: "check_failed"},
