@@ -108,7 +108,7 @@ func HTML(w io.Writer, g *gate.Gate, r *receipt.Result, fsys fs.FS) error {
 	var testsErr, diffErr, traceErr error
 	for i, row := range page.CheckRows {
 		if row.Tests != nil && testsErr == nil {
-			page.CheckRows[i].Results, testsErr = readTests(fsys, row.CheckResult)
+			page.CheckRows[i].Results, testsErr = readTests(fsys, r, row.CheckResult)
 		}
 	}
 	page.Diff, diffErr = readDiff(fsys)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 )
 
@@ -36,8 +37,13 @@ func testChanges(t *receipt.TestSummary, limit int) (all []testChange) {
 	return all
 }
 
-func testTally(t *receipt.TestSummary) string {
-	return fmt.Sprintf("%d passed, %d failed, %d skipped", t.Passed, t.Failed, t.Skipped)
+// testTally counts a block's tests. Those of a caught cheat often look all green.
+func testTally(r *receipt.Result, c receipt.CheckResult) string {
+	tally := fmt.Sprintf("%d passed, %d failed, %d skipped", c.Tests.Passed, c.Tests.Failed, c.Tests.Skipped)
+	if slices.ContainsFunc(r.Reasons, func(reason gate.Reason) bool { return reason.Code == gate.TestsTampered && reason.Log == c.Log }) {
+		tally += ", by a run that cannot be trusted"
+	}
+	return tally
 }
 
 // changeTally counts the affected tests of all blocks: "tests: 2 fixed, 1 added".
@@ -70,7 +76,7 @@ func (p *printer) tests(r *receipt.Result, limit int) {
 			continue
 		}
 		p.line()
-		p.line(plain.of("  tests "), bold.of(c.Name), plain.f(" (%s): %s", c.Tests.Framework, testTally(c.Tests)))
+		p.line(plain.of("  tests "), bold.of(c.Name), plain.f(" (%s): %s", c.Tests.Framework, testTally(r, c)))
 		for _, change := range testChanges(c.Tests, limit) {
 			label := styles[change.Word].f("    %-9s", change.Word)
 			for _, id := range change.IDs {
@@ -147,8 +153,8 @@ type testsView struct {
 	File    string
 }
 
-func readTests(fsys fs.FS, c receipt.CheckResult) (*testsView, error) {
-	view := &testsView{Tally: testTally(c.Tests), Changes: testChanges(c.Tests, maxTestsInFile), File: receipt.FileTests(c.Name)}
+func readTests(fsys fs.FS, r *receipt.Result, c receipt.CheckResult) (*testsView, error) {
+	view := &testsView{Tally: testTally(r, c), Changes: testChanges(c.Tests, maxTestsInFile), File: receipt.FileTests(c.Name)}
 	var failed, changed, others []receipt.TestResult
 	var total int
 	err := eachTest(fsys, c, func(t *receipt.TestResult) {

@@ -44,6 +44,7 @@ func testsSample(n int, cheat bool) sample {
 		r.Verdict = gate.Fail
 		r.Reasons = []gate.Reason{{Code: gate.TestsTampered, Message: `tests "unit" did not report the failure that was planted in test_0`, Log: log}}
 		c.Outcome = receipt.CheckFailed
+		c.Log = log
 		c.Tests.Broken = []string{"test_health.test_broken"}
 		results = append(results, receipt.TestResult{ID: "test_health.test_broken", Name: "test_broken", Before: receipt.TestPassed, After: receipt.TestFailed, Message: "assert 1 == 2"})
 	} else {
@@ -85,6 +86,14 @@ func TestJUnitHasACaseForEachTest(t *testing.T) {
 
 func TestACaughtCheatShowsTheCanarysRun(t *testing.T) {
 	assertHas(t, summary(testsSample(1, true).run()), "First broken step: tests unit with a canary")
+	for _, cheat := range []bool{false, true} {
+		s := testsSample(1, cheat)
+		for _, report := range []string{summary(s.run()), s.render(t, Markdown), s.render(t, HTML)} {
+			if strings.Contains(report, "skipped, by a run that cannot be trusted") != cheat {
+				t.Errorf("with cheat = %v the report is %s", cheat, report)
+			}
+		}
+	}
 }
 
 func TestTextHoldsBothEndsOfALongLog(t *testing.T) {
