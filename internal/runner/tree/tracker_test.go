@@ -105,3 +105,16 @@ func TestNewFilesAreIgnoredAsGitWould(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoKeepsAFolderOfTheCommitThatARedRunWroteIn(t *testing.T) {
+	dir := t.TempDir()
+	tracker := track(t, dir, testkit.Commit(t, dir, testkit.Files{"app/code.py": "a", "app/deep/more.py": "b"}))
+	tracker.Checkpoint()
+	shell(t, dir, "mkdir app/cache; touch app/cache/new app/deep/new")
+	if _, _, err := tracker.Undo(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if status := testkit.Git(t, dir, "status", "--short"); status != "" {
+		t.Errorf("the checkout differs from the commit:\n%s", status)
+	}
+}

@@ -65,6 +65,7 @@ func (t *Tracker) Undo(ctx context.Context) (fromCommit []string, changed bool, 
 			if !wasLeft || !before.same(now) {
 				damaged = append(damaged, name)
 			}
+		case t.isCommitFolder(name) && now.mode == 0: // only what is in it has changed
 		case !wasLeft && t.isCommitFolder(path.Dir(name)):
 			_ = t.root.RemoveAll(name) // what stays is marked, and so stays out of the patch
 			changed = true
