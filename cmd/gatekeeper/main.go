@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -19,8 +20,15 @@ func main() {
 	if code, isRunner := server.Main(os.Args[1:]); isRunner {
 		os.Exit(code)
 	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 	os.Exit(run(os.Args[1:]))
 }
+
+// Near softMemoryLimit, garbage is collected sooner. Otherwise the results of a
+// very large test suite would take twice the memory that they need.
+const softMemoryLimit = 240 << 20
 
 // exitCode ends a command that has already said all there is to say.
 type exitCode int

@@ -2,12 +2,14 @@ package lifecycle
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"gatekeeper/internal/event"
@@ -92,12 +94,23 @@ func (j *job) keepTests(results receipt.TestResults) error {
 	if err != nil {
 		return err
 	}
-	for i := range results.Tests {
-		t := &results.Tests[i]
-		j.maskEach(&t.ID, &t.Class, &t.Name, &t.File, &t.Message)
-	}
+	// The tests are encoded one at a time, so that the file is never in memory as a whole.
+	tests := results.Tests
+	results.Tests = []receipt.TestResult{}
+	empty, err := json.Marshal(results)
 	out := bufio.NewWriter(file)
-	return errors.Join(json.NewEncoder(out).Encode(results), out.Flush(), file.Close())
+	enc := json.NewEncoder(out)
+	const end = "]}"
+	fmt.Fprintln(out, strings.TrimSuffix(string(empty), end))
+	for i, t := range tests {
+		if i > 0 {
+			fmt.Fprint(out, ",")
+		}
+		j.maskEach(&t.ID, &t.Class, &t.Name, &t.File, &t.Message)
+		err = cmp.Or(err, enc.Encode(t))
+	}
+	fmt.Fprintln(out, end)
+	return errors.Join(err, out.Flush(), file.Close())
 }
 
 // block adds a reason to a gate that may have been judged already. It can take

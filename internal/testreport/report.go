@@ -60,6 +60,9 @@ func (r Report) Failed() []string {
 
 // Join makes one report of the parts of one run.
 func Join(reports ...Report) Report {
+	if len(reports) == 1 {
+		return reports[0]
+	}
 	var joined Report
 	var lists [][]Test
 	for _, r := range reports {
