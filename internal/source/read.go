@@ -50,7 +50,8 @@ func (s *Snapshot) ReadDiff(ctx context.Context, text string) (_ *Patch, err err
 	})
 	if reason, ok := errors.AsType[gate.Reason](err); ok && reason.Code == gate.PatchRejected {
 		reason.Code = gate.BadConfig
-		return nil, reason
+		return nil, reason.WithHint(`make it against that commit, with paths from the repository's root; ` +
+			`"git diff --output=FILE" does so, and also keeps the CRLF of files that have it`)
 	}
 	return p, err
 }
