@@ -144,7 +144,7 @@ func standardNames() []string {
 		receipt.FileReceipt, receipt.FileSignature, receipt.FileGate, receipt.FileText, receipt.FileTask, receipt.FilePatch,
 		receipt.FileTrace, receipt.FileNetwork, receipt.FileSteps, receipt.FileSent, receipt.FileAgentFingerprint,
 		receipt.FileProofFingerprint, receipt.FileJUnit, receipt.FileSummary, receipt.FileReport, receipt.DirLogs,
-		receipt.DirReports, receipt.DirTests,
+		receipt.DirReports, receipt.DirTests, receipt.DirArtifacts,
 	}
 }
 

@@ -14,6 +14,12 @@ var commandTable = table[gate.Command]{
 		orDerived("`limits.command_timeout`", func(b *block, _ *gate.Command) gate.Duration { return b.gate.Limits.CommandTimeout }),
 	attr("secrets", secretsType, func(c *gate.Command) *[]string { return &c.Secrets }, widen.OnNewItem(),
 		"The [secrets](#secrets) that this command gets"),
+	attr("dir", checkoutPathType(localDir), func(c *gate.Command) *string { return &c.Dir }, widen.OnChange(),
+		"Where this command starts, as a path from `source.dir`"),
+	attr("env", commandEnvType, func(c *gate.Command) *map[string]string { return &c.Env }, widen.OnChange(),
+		"[Variables](rooms.md#one-commands-folder-and-variables) for this command alone"),
+	attr("artifacts", stringsType(artifactGlob), func(c *gate.Command) *[]string { return &c.Artifacts }, widen.OnNewItem(),
+		"Globs of [files to keep](evidence.md#artifacts), however the command ends: from where it starts, or under `~/` or `/tmp/`"),
 }
 
 var requiredRun = table[gate.Command]{

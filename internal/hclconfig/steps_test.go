@@ -36,3 +36,39 @@ func TestMistakesWithHistory(t *testing.T) {
 		all + testsBlock("t", anyRunner+`hidden_patch = "+++ a"`): "hidden_patch cannot go with",
 	})
 }
+
+func TestACommandHasItsOwnFolderVariablesAndArtifacts(t *testing.T) {
+	const own = `dir = "./web/";env = { A = 1, PATH = "/bin" };artifacts = ["out/**", "~/.npm/_logs/", "/tmp/*.log"];`
+	g := load(t, inGate(strings.ReplaceAll(`setup "s" {;run = "x";`+own+"};", ";", "\n")+testsBlock("t", anyRunner+own))).Gates[0]
+	for _, c := range []gate.Command{g.Setups[0], g.Checks[0].Command} {
+		equal(t, "dir", c.Dir, "web")
+		equal(t, "env", c.Env, map[string]string{"A": "1", "PATH": "/bin"})
+		equal(t, "artifacts", c.Artifacts, []string{"out/**", "~/.npm/_logs/", "/tmp/*.log"})
+	}
+}
+
+func TestMistakesInACommand(t *testing.T) {
+	cases := map[string]string{}
+	for line, want := range map[string]string{
+		`dir = "../a"`:                       "stays inside the checkout",
+		`dir = "/tmp"`:                       "stays inside the checkout",
+		`env = { HCLOUD_TOKEN = "a" }`:       "never reaches a room",
+		`env = { SSH_AUTH_SOCK = "a" }`:      "never reaches a room",
+		`env = { https_proxy = "a" }`:        "is set by gatekeeper",
+		`env = { "A=B" = "a" }`:              "is not the name of",
+		`env = { T = "a" };secrets = ["T"]`:  "also in secrets",
+		`artifacts = ["/etc/passwd"]`:        "must be in the checkout",
+		`artifacts = ["/tmp/../etc/passwd"]`: "must be in the checkout",
+		`artifacts = ["/tmpx"]`:              "must be in the checkout",
+		`artifacts = ["~/../a"]`:             "must be in the checkout",
+		`artifacts = ["~root/a"]`:            "must be in the checkout",
+		`artifacts = ["../a"]`:               "must be in the checkout",
+		`artifacts = [".git/config"]`:        "must be in the checkout",
+		`artifacts = [""]`:                   "must be in the checkout",
+		`artifacts = ["a", "!a/b"]`:          "cannot take files back",
+		`artifacts = ["a["]`:                 "not a valid glob",
+	} {
+		cases[testsBlock("t", anyRunner+line)] = want
+	}
+	wantOneError(t, cases)
+}

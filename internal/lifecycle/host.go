@@ -31,6 +31,7 @@ type hostRoom interface {
 	Exec(ctx context.Context, e wire.Exec, s runner.Streams) (wire.Exit, error)
 	Collect(ctx context.Context) (changes []gate.Change, ignored []string, _ error)
 	Fetch(ctx context.Context, changes []gate.Change) (io.ReadCloser, error)
+	Artifacts(ctx context.Context, a wire.Artifacts, archive io.Writer) (leftOut []string, _ error)
 	Close(ctx context.Context) error
 }
 

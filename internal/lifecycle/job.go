@@ -142,6 +142,9 @@ func (j *job) preflight(ctx context.Context) error {
 		return err
 	}
 	j.mask = redact.New(secrets...)
+	if err := j.run.checkCommandEnvs(j.gate); err != nil {
+		return err
+	}
 	if usesPreset(j.gate) {
 		if _, err := j.run.registry(); err != nil {
 			return err

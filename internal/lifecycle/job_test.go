@@ -82,6 +82,11 @@ func (h *scriptedHost) Log(name string) (io.WriteCloser, string, error) {
 	return w, name, err
 }
 
+func (h *scriptedHost) Artifact(name string, fill func(io.Writer) error) error {
+	w, err := h.Create(name)
+	return errors.Join(err, fill(w), w.Close())
+}
+
 func (h *scriptedHost) Finish(*gate.Gate, *receipt.Result) error { return h.call("finish") }
 
 type scriptedFile struct {

@@ -52,6 +52,7 @@ func (cfg Config) forEvidence(g *gate.Gate) *gate.Gate {
 			masked.Config.Variables[name] = v
 		}
 	}
+	cfg.maskCommandEnvs(&masked)
 	return &masked
 }
 

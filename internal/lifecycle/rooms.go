@@ -26,6 +26,8 @@ type rooms struct {
 	network *networkLog
 	broker  *broker.Broker // set once an agent with a model has started
 
+	artifacts artifactsUsed
+
 	runEverySetup bool // even after one has failed
 
 	cacheKeys     memo.Map[int, wire.CacheKey] // by the setup's index

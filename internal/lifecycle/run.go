@@ -43,6 +43,7 @@ type Evidence interface {
 	FS() fs.FS
 	Create(name string) (io.WriteCloser, error)
 	Log(name string) (w io.WriteCloser, rel string, err error)
+	Artifact(name string, fill func(io.Writer) error) error
 	Finish(*gate.Gate, *receipt.Result) error
 }
 

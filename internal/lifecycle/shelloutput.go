@@ -105,6 +105,8 @@ func (e noEvidence) FS() fs.FS                                  { return e }
 func (noEvidence) Open(string) (fs.File, error)                 { return nil, fs.ErrNotExist }
 func (e noEvidence) Create(string) (io.WriteCloser, error)      { return e, nil }
 func (e noEvidence) Log(string) (io.WriteCloser, string, error) { return e, "", nil }
-func (noEvidence) Finish(*gate.Gate, *receipt.Result) error     { return nil }
-func (noEvidence) Write(p []byte) (int, error)                  { return len(p), nil }
-func (noEvidence) Close() error                                 { return nil }
+func (noEvidence) Artifact(string, func(io.Writer) error) error { return nil }
+
+func (noEvidence) Finish(*gate.Gate, *receipt.Result) error { return nil }
+func (noEvidence) Write(p []byte) (int, error)              { return len(p), nil }
+func (noEvidence) Close() error                             { return nil }

@@ -18,9 +18,10 @@ import (
 
 // command is a step that is yet to run.
 type command struct {
-	kind    gate.Kind
-	name    string
-	attempt int
+	kind      gate.Kind
+	name      string
+	attempt   int
+	artifacts []string // globs
 	wire.Exec
 	streams runner.Streams
 	filter  func(io.Writer) io.WriteCloser // makes its output readable, if set
@@ -29,8 +30,8 @@ type command struct {
 }
 
 func (x *rooms) newCommand(kind gate.Kind, c gate.Command, phase gate.Phase, hosts []string) command {
-	return command{kind: kind, name: c.Name, Exec: wire.Exec{
-		Script: c.Run, Env: x.run.passed(c.Secrets), Timeout: c.Timeout.Std(), Phase: phase, Hosts: hosts,
+	return command{kind: kind, name: c.Name, artifacts: c.Artifacts, Exec: wire.Exec{
+		Script: c.Run, Dir: c.Dir, Env: x.run.commandEnv(c), Timeout: c.Timeout.Std(), Phase: phase, Hosts: hosts,
 	}}
 }
 
@@ -87,6 +88,7 @@ func (x *rooms) exec(ctx context.Context, r *room, c command) (wire.Exit, error)
 		err = c.read(&step, exit)
 	}
 	step.Finished = err == nil
+	step.Artifacts = x.keepArtifacts(r, c, path)
 	r.record.Steps = append(r.record.Steps, step)
 	x.result.Steps = append(x.result.Steps, step.Step)
 	x.emit(event.Event{Type: event.StepFinished, Step: &step.Step})

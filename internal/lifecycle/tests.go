@@ -25,7 +25,7 @@ func (x *rooms) addReporter(cmd *command, r *room, c gate.Check, files *testFile
 	}
 	run.Script = c.Run
 	run.Top = path.Join(gate.RoomRoot, string(r.Name), "src")
-	run.Dir = x.inputs.commit.Dir
+	run.Dir = path.Join(x.inputs.commit.Dir, c.Dir)
 	run.Scratch = wire.ScratchDir
 	prepared := f.Prepare(run)
 	cmd.Script = prepared.Script

@@ -47,7 +47,7 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 		return passed
 	}
 	command := func(c gate.Command) gate.Command {
-		return gate.Command{Name: c.Name, Run: c.Run, Timeout: c.Timeout, Secrets: allowed(c.Secrets)}
+		return gate.Command{Name: c.Name, Run: c.Run, Timeout: c.Timeout, Secrets: allowed(c.Secrets), Dir: c.Dir, Env: c.Env, Artifacts: c.Artifacts}
 	}
 	g = &gate.Gate{
 		Name:   r.Gate,

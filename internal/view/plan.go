@@ -95,6 +95,16 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 			}
 		}
 	}
+	for _, c := range g.Setups {
+		if settings := plannedSettings(c); settings != "" {
+			row("setup", c.Name+": "+settings)
+		}
+	}
+	for _, c := range g.Checks {
+		if settings := plannedSettings(c.Command); settings != "" {
+			row("check", c.Name+": "+settings)
+		}
+	}
 	label := "steps"
 	for _, step := range plannedSteps(g) {
 		row(label, step)

@@ -274,7 +274,7 @@ func facts(r *receipt.Result) []fact {
 		}
 		all = append(all, fact{"agent", agent})
 	}
-	all = append(all, fact{"teardown", teardownWord(r)})
+	all = append(all, fact{"artifacts", artifactWords(r)}, fact{"teardown", teardownWord(r)})
 	return slices.DeleteFunc(all, func(f fact) bool { return f.Value == "" })
 }
 

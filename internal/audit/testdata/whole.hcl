@@ -102,6 +102,10 @@ gate "agent" {
     run     = "a"  # "b"
     timeout = "1m" # "2m"
     secrets = []   # ["S"]
+
+    dir       = "a"         # "b"
+    env       = { E = "a" } # { E = "b" }
+    artifacts = ["a"]       # ["a", "~/b"]
     cache {
       key            = ["a"] # ["b"]
       paths          = ["a"] # ["b"]
@@ -129,6 +133,10 @@ gate "agent" {
     red_before = true  # false
     junit      = "a"   # null
     repeat     = 2     # 1
+
+    dir       = "a"         # "b"
+    env       = { E = "a" } # { E = "b" }
+    artifacts = ["a"]       # ["a", "~/b"]
   }
   check "b" {
     run          = "a"        # "b"
@@ -215,6 +223,10 @@ gate "tests" {
     must_pass           = ["a", "b"] # ["a"]
     must_fail           = ["c"]      # []
     ignore_old_failures = false      # true
+
+    dir       = "a"         # "b"
+    env       = { E = "a" } # { E = "b" }
+    artifacts = ["a"]       # ["a", "~/b"]
   }
   tests "b" {
     framework  = "go"

@@ -43,7 +43,7 @@ func (r *openRoom) run(ctx context.Context, s *step) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	err := r.watchHost(&s.exit, func(output io.Writer) error {
-		program := room.Program{Argv: []string{r.host.bash, "-e", "-o", "pipefail", "-c", script}, Env: env, Dir: r.workDir()}
+		program := room.Program{Argv: []string{r.host.bash, "-e", "-o", "pipefail", "-c", script}, Env: env, Dir: path.Join(r.workDir(), s.Dir)}
 		err := r.runMeasured(ctx, s, program, output)
 		s.exit.TimedOut = s.exit.Code != 0 && errors.Is(ctx.Err(), context.DeadlineExceeded)
 		return err

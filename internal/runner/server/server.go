@@ -170,6 +170,8 @@ func (s *server) dispatch(ctx context.Context, c call, r wire.Request) (reply wi
 		return reply, s.signal(r.Signal)
 	case r.Collect != nil:
 		return s.inRoom(r.Collect.Room, func(in *openRoom) (wire.Reply, error) { return in.collect(ctx) })
+	case r.Artifacts != nil:
+		return s.inRoom(r.Artifacts.Room, func(in *openRoom) (wire.Reply, error) { return in.artifacts(ctx, c, r.Artifacts) })
 	case r.Fetch != nil:
 		return s.inRoom(r.Fetch.Room, func(in *openRoom) (wire.Reply, error) { return reply, in.fetch(c, r.Fetch) })
 	}

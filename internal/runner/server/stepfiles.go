@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 
 	"gatekeeper/internal/runner/files"
@@ -127,7 +128,7 @@ func (r *openRoom) withReport(ctx context.Context, s *step, next func() error) e
 	if s.Report == "" {
 		return next()
 	}
-	report := files.Report{Checkout: r.checkout, Start: r.start, Pattern: s.Report}
+	report := files.Report{Checkout: r.checkout, Start: path.Join(r.start, s.Dir), Pattern: s.Report}
 	problem := r.user.As(func() error { return report.Clear(ctx, r.ownFiles(ctx, s)) })
 	if err := next(); err != nil {
 		return err
