@@ -97,6 +97,11 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 		return err
 	}
 	defer r.Close()
+	removeGroup, err := s.limiter.limit(ctx, r, o.Limits)
+	defer removeGroup()
+	if err != nil {
+		return err
+	}
 	r.proxy = egress.Serve(r.Proxy, egress.HostNetwork(), func(attempt gate.Connection) {
 		attempt.Room = o.Room
 		_ = c.Send(wire.Reply{Connection: &attempt}) // with the stream gone, so is the run
