@@ -19,7 +19,7 @@ import (
 func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "init [DIR]",
-		Short:   "Write a gate.hcl for the Go, Node, Python or Rust project here",
+		Short:   "Write a gate.hcl for the project here",
 		Long:    "Write a gate.hcl that builds and tests the project's last commit in a clean room.\nAn existing one is never overwritten.",
 		Example: "  gatekeeper init && gatekeeper apply",
 		Args:    cobra.MaximumNArgs(1),

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,18 +38,26 @@ func newcomer(t *testing.T, files testkit.Files, prepare ...string) *project {
 }
 
 // passesUntil requires the gate that init writes to pass, and to fail once a
-// file has one text in place of another.
-func passesUntil(p *project, file, text, broken string) {
+// file has one text in place of another. It returns the receipt of the pass.
+func passesUntil(p *project, file, text, broken string) *receipt.Result {
 	p.t.Helper()
 	p.run("init").exits(0).says("wrote gate.hcl")
 	p.run("fmt", "--check").exits(0)
-	p.apply().ends()
+	passed := p.apply().ends()
 	content, err := os.ReadFile(filepath.Join(p.Dir, file))
 	if err != nil {
 		p.t.Fatal(err)
 	}
 	testkit.Commit(p.t, p.Dir, testkit.Files{file: strings.Replace(string(content), text, broken, 1)})
 	p.apply().ends(gate.CheckFailed)
+	return passed
+}
+
+func judgedEachTest(t *testing.T, result *receipt.Result) {
+	t.Helper()
+	if !slices.Contains(result.Proof, "tests") {
+		t.Errorf("the proof is only %v", result.Proof)
+	}
 }
 
 func downloadedInSetup(p *project) {
@@ -72,6 +81,7 @@ func TestInitPassesInAGoProject(t *testing.T) {
 	case <-time.After(3 * patience):
 	}
 	result := run.ends()
+	judgedEachTest(t, result)
 	downloadedInSetup(p)
 	if log := p.evidence("test", result.Checks[1].Log); !strings.Contains(log, "ok  \tdemo") {
 		t.Errorf("the tests did not run:\n%s", log)
@@ -81,11 +91,38 @@ func TestInitPassesInAGoProject(t *testing.T) {
 func TestInitPassesInANodeProject(t *testing.T) {
 	testkit.Tool(t, "npm", "npm")
 	p := newcomer(t, testkit.Files{
-		"package.json": `{"name": "demo", "scripts": {"test": "node test.js"}, "dependencies": {"ms": "2.1.3"}}`,
-		"test.js":      `require("assert").equal(require("ms")("1s"), 1000)`,
+		"package.json": `{"name": "demo", "scripts": {"test": "node --test"}, "dependencies": {"ms": "2.1.3"}}`,
+		"test.js":      nodeTestOfMs,
 	}, "npm", "install", "--package-lock-only", "--no-audit")
-	passesUntil(p, "test.js", "1000", "999")
+	judgedEachTest(t, passesUntil(p, "test.js", "1000", "999"))
 	downloadedInSetup(p)
+}
+
+const nodeTestOfMs = `require("node:test")("a second", () => require("assert").equal(require("ms")("1s"), 1000))`
+
+// The project is a workspace in a subfolder, and its script calls pnpm.
+func TestInitPassesInAPnpmWorkspace(t *testing.T) {
+	testkit.Tool(t, "npm", "npm")
+	p := newcomer(t, testkit.Files{
+		"web/package.json":            `{"packageManager": "pnpm@10.28.0", "scripts": {"test": "pnpm --recursive test"}}`,
+		"web/pnpm-workspace.yaml":     "packages: [packages/*]\n",
+		"web/packages/a/package.json": `{"name": "a", "scripts": {"test": "node --test"}, "dependencies": {"ms": "2.1.3"}}`,
+		"web/packages/a/test.js":      nodeTestOfMs,
+	})
+	p.run("init").exits(0).says("a Node project in web")
+	judgedEachTest(t, p.apply().ends())
+}
+
+func TestInitPassesWithTestKeysAndAVersionFromATag(t *testing.T) {
+	testkit.Tool(t, "make", "make")
+	p := newcomer(t, testkit.Files{
+		"Makefile":   "test:\n\tgit describe --tags | grep v1-1-\n\tcat test/a.pem test/b.pem\n",
+		"test/a.pem": "",
+		"test/b.pem": "",
+	})
+	testkit.Git(t, p.Dir, "tag", "v1")
+	testkit.Commit(t, p.Dir, testkit.Files{"later.txt": ""})
+	passesUntil(p, "Makefile", "v1-1-", "v2")
 }
 
 func TestInitPassesInAPythonProject(t *testing.T) {
@@ -98,10 +135,11 @@ func TestInitPassesInAPythonProject(t *testing.T) {
 
 func TestInitPassesInARustProject(t *testing.T) {
 	testkit.Tool(t, "cargo", "cargo")
-	passesUntil(newcomer(t, testkit.Files{
+	result := passesUntil(newcomer(t, testkit.Files{
 		"Cargo.toml": "[package]\nname = \"demo\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
 		"src/lib.rs": "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n",
 	}), "src/lib.rs", "1 + 1", "1 + 2")
+	judgedEachTest(t, result)
 }
 
 // TestInitFindsAToolchainInAPrivateHome installs Node as a version manager would.
