@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/base64"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,6 +45,17 @@ func TestAStepHasItsOwnFolderAndVariables(t *testing.T) {
 				if !slices.Contains(r.Proof, "canary") {
 					t.Errorf("the proof is %v, with the warnings %v", r.Proof, r.Warnings)
 				}
+			}},
+		story{name: "a kept cache depends on them", files: testkit.Files{"web/lock": "v1\n"}, env: []string{"GATEKEEPER_CACHE=" + t.TempDir()},
+			checks: hclCheck(`test "$(cat web/deps/mode)" = "$WANT"`, `env = { WANT = "a" }`),
+			more: hclCommand("setup", "s", "mkdir deps; echo $MODE | tee deps/mode >install.log", `dir = "web"`, `env = { MODE = "a" }`, `artifacts = ["*.log"]`,
+				"cache {\nkey = [\"lock\"]\npaths = [\"deps\"]\nkeep = \"1h\"\n}"),
+			then: func(t *testing.T, p *project, r *receipt.Result) {
+				evidenceHolds("artifacts/proof-setup-s/install.log", "a")(t, p, r)
+				setsUp("proof:s*")(t, p, p.apply().ends())
+				text, _ := os.ReadFile(filepath.Join(p.Dir, "gate.hcl"))
+				testkit.Write(t, p.Dir, "gate.hcl", strings.ReplaceAll(string(text), `= "a"`, `= "b"`))
+				setsUp("proof:s")(t, p, p.apply().ends())
 			}},
 		story{name: "a secret under another name", env: []string{"TOKEN=" + stepSecret}, want: because(gate.BadConfig), says: []string{"holds the value of TOKEN"},
 			more: hclCommand("setup", "s", "true", `secrets = ["TOKEN"]`), checks: hclCheck("true", `env = { OTHER = "Bearer `+stepSecret+`" }`),
