@@ -26,6 +26,11 @@ var everyHost = table[gate.Host]{
 		"Until the host is ready for rooms").or(gate.DefaultBootTimeout),
 	attr("max_lifetime", durationType, func(h *gate.Host) *gate.Duration { return &h.MaxLifetime }, widen.OnRise(),
 		"When the host expires").byDefault("`boot_timeout`, its gates' wall clocks and 15m"),
+	attr("proxy", boolType, func(h *gate.Host) *bool { return &h.Proxy }, widen.OnChange(),
+		"Allowed connections, packages and presets leave through [your proxy](hosts.md#a-companys-proxy-and-certificates)").or(false),
+	attr("ca_file", operatorPathType, func(h *gate.Host) *string { return &h.CAFile }, widen.OnChange().UnlessRemoved(),
+		"A PEM file of more certificates for the rooms' tools to trust").
+		shownAs(func(h *gate.Host) []string { return pathAndDigest(h.CAFile, h.CAText) }),
 }
 
 // These are taken by several providers.
@@ -103,7 +108,12 @@ func (l *loader) decodeHost(def *hcl.Block) *gate.Host {
 	s := l.newScope()
 	s.owner = &owner{name: h.Ref()}
 	l.hostOwners = append(l.hostOwners, s.owner)
-	rows.decode(s.open(def, schema{attributes: rows.attributes()}), h)
+	b := s.open(def, schema{attributes: rows.attributes()})
+	rows.decode(b, h)
+	// One in the repository is a part of the gate, like its task. Any other is read when a gate needs it.
+	if h.CAFile != "" && within(l.files.tree.Root(), h.CAFile) == nil {
+		h.CAText, _ = l.files.read(h.CAFile) // A gate on this host reports the error.
+	}
 	return h
 }
 

@@ -145,6 +145,9 @@ func (j *job) preflight(ctx context.Context) error {
 	if err := j.run.checkCommandEnvs(j.gate); err != nil {
 		return err
 	}
+	if _, _, err := j.run.wayOut(j.gate.Host); err != nil {
+		return err
+	}
 	if usesPreset(j.gate) {
 		if _, err := j.run.registry(); err != nil {
 			return err

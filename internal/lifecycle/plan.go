@@ -30,6 +30,12 @@ func (r *run) plan(ctx context.Context, g *gate.Gate) plan.Preview {
 	if _, err := r.secretValues(g); err != nil {
 		p.Warnings = append(p.Warnings, gate.ReasonOf(err, gate.BadConfig))
 	}
+	if err := r.checkCommandEnvs(g); err != nil {
+		p.Problems = append(p.Problems, gate.ReasonOf(err, gate.BadConfig))
+	}
+	if _, _, err := r.wayOut(g.Host); err != nil {
+		p.Problems = append(p.Problems, gate.ReasonOf(err, gate.BadConfig))
+	}
 	snapshot, err := r.store.Resolve(ctx, g)
 	if err != nil {
 		p.Problems = append(p.Problems, gate.ReasonOf(err, gate.BadSource))

@@ -110,6 +110,9 @@ func (s *hostSession) prepare(ctx context.Context, name string) (err error) {
 		Packages: s.host.Packages, Commands: s.host.Prepare, ImageEnv: s.host.Provider == gate.Docker,
 		Presets: s.presets, KeepCaches: s.keeps, Cache: s.presetCache(),
 	}
+	if p.Upstream, p.CA, err = s.run.wayOut(s.host); err != nil {
+		return err
+	}
 	if s.host.Provider == gate.Local {
 		p.Hide = s.run.Private
 	}

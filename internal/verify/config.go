@@ -75,6 +75,7 @@ func (c *Config) asRecorded(declared, recorded *gate.Gate) *gate.Gate {
 		return path
 	}
 	g.Config = recorded.Config
+	g.Host.CAFile = moved(g.Host.CAFile, recorded.Host.CAFile)
 	g.TaskFile = moved(g.TaskFile, recorded.TaskFile)
 	g.Source.Repo = moved(g.Source.Repo, recorded.Source.Repo)
 	g.Source.SHA = recorded.Source.SHA

@@ -46,6 +46,12 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 		about = append(about, "shared")
 	}
 	row("host", fmt.Sprintf("%s (%s), for at most %s", g.Host.Ref(), strings.Join(about, ", "), g.Host.MaxLifetime))
+	if g.Host.Proxy {
+		row("proxy", "connections leave through your HTTPS_PROXY and HTTP_PROXY, where they are set")
+	}
+	if g.Host.CAFile != "" {
+		row("trusts", nearby(g.Host.CAFile))
+	}
 	if price := plan.Host.Price; price != nil {
 		words := fmt.Sprintf("at most %.4f %s (%.4f an hour, before tax)", price.AtMost, price.Currency, price.Hourly)
 		if len(g.Host.Types) > 1 {

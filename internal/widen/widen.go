@@ -46,6 +46,11 @@ func (r Rule) OrRemoval() Rule {
 	}}
 }
 
+// UnlessRemoved is for something that permits more by being there. Leaving it out is narrower.
+func (r Rule) UnlessRemoved() Rule {
+	return Rule{When: r.When + ", unless it is removed", Within: func(before, after []string) bool { return len(after) == 0 || r.Within(before, after) }}
+}
+
 // Never is for what permits nothing, such as a description.
 func Never() Rule {
 	return Rule{When: "never", Harmless: true, Within: func(_, _ []string) bool { return true }}

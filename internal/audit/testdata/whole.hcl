@@ -12,6 +12,9 @@ variable "v" {
 }
 
 host "local" "here" {
+  proxy   = false # true
+  ca_file = "/a"  # "/b"
+
   packages     = ["jq"] # ["jq", "gcc"]
   boot_timeout = "5m"   # "6m"
   max_lifetime = "2h"   # null
@@ -20,6 +23,9 @@ host "local" "here" {
 }
 
 host "ssh" "far" {
+  proxy   = false # true
+  ca_file = "/a"  # "/b"
+
   packages         = []          # ["gcc"]
   boot_timeout     = "5m"        # null
   max_lifetime     = "2h"        # "2h1s"
@@ -35,6 +41,9 @@ host "ssh" "far" {
 }
 
 host "docker" "box" {
+  proxy   = false # true
+  ca_file = "/a"  # "/b"
+
   packages     = []         # ["gcc"]
   boot_timeout = "5m"       # "1h"
   max_lifetime = "2h"       # "3h"
@@ -44,6 +53,9 @@ host "docker" "box" {
 }
 
 host "hetzner" "vm" {
+  proxy   = false # true
+  ca_file = "/a"  # "/b"
+
   packages     = []                 # ["gcc"]
   boot_timeout = "5m"               # "1h"
   max_lifetime = "2h"               # "3h"
@@ -57,6 +69,9 @@ host "hetzner" "vm" {
 }
 
 host "digitalocean" "vm" {
+  proxy   = false # true
+  ca_file = "/a"  # "/b"
+
   packages     = []                 # ["gcc"]
   boot_timeout = "5m"               # "1h"
   max_lifetime = "2h"               # "3h"

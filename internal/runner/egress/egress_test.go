@@ -47,7 +47,7 @@ func (p *paper) connect(t *testing.T, pattern, host string, port int) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	conn, err := p.network().connect(t.Context(), []gate.HostPattern{parsed}, host, port)
+	conn, err := p.network().connect(t.Context(), []gate.HostPattern{parsed}, host, port, false)
 	if err == nil {
 		conn.Close()
 	}

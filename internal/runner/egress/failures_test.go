@@ -36,7 +36,7 @@ func TestFailuresAreTheAllowedDialsThatFailOrHang(t *testing.T) {
 			t.Fatal(err)
 		}
 		dial := func(host string) {
-			go func() { _, _ = p.dial(t.Context(), "tcp", host+":443") }()
+			go func() { _, _ = p.dial(t.Context(), host+":443", false) }()
 			synctest.Wait()
 		}
 		dial("earlier.test")

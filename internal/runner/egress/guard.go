@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ type Network struct {
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	Own     func() []netip.Addr // the host's own addresses
+
+	Upstream *Upstream // nil when connections leave directly
 }
 
 // HostNetwork is the network of this process.
@@ -51,8 +54,9 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.why }
 
-// connect dials host if the patterns admit it.
-func (n Network) connect(ctx context.Context, patterns []gate.HostPattern, host string, port int) (net.Conn, error) {
+// connect dials host if the patterns admit it. For plainHTTP through an upstream
+// proxy, the connection is to that proxy itself.
+func (n Network) connect(ctx context.Context, patterns []gate.HostPattern, host string, port int, plainHTTP bool) (net.Conn, error) {
 	admitted, named := false, false
 	for _, p := range patterns {
 		if p.Admits(host, port) {
@@ -61,10 +65,18 @@ func (n Network) connect(ctx context.Context, patterns []gate.HostPattern, host 
 	}
 	literal, err := netip.ParseAddr(host)
 	addrs := []netip.Addr{literal}
-	switch {
+	switch proxy := n.Upstream.proxyFor(host, port, plainHTTP); {
 	case err == nil && forbidden(literal):
 	case !admitted: // before any look-up, which would itself carry the name out
 		return nil, refusal{"it is not in the allowlist", true}
+	case proxy != nil:
+		if err := n.checkForUpstream(ctx, host, named); err != nil {
+			return nil, err
+		}
+		if plainHTTP {
+			return n.Upstream.dial(ctx, proxy, "")
+		}
+		return n.Upstream.dial(ctx, proxy, net.JoinHostPort(host, strconv.Itoa(port)))
 	case err != nil:
 		if addrs, err = n.Resolve(ctx, host); err != nil {
 			return nil, err
@@ -74,18 +86,15 @@ func (n Network) connect(ctx context.Context, patterns []gate.HostPattern, host 
 	slices.SortStableFunc(addrs, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
 	var refused, failed error
 	for _, addr := range addrs {
-		switch addr = addr.Unmap(); {
-		case forbidden(addr):
-			refused = refusal{addr.String() + " is a link-local or reserved address, which nothing may reach", false}
-		case !named && (internal(addr) || slices.Contains(n.Own(), addr)):
-			refused = refusal{addr.String() + " is a private address or the host's own, which no wildcard reaches", true}
-		default:
-			conn, err := n.Dial(ctx, netip.AddrPortFrom(addr, uint16(port)))
-			if err == nil {
-				return conn, nil
-			}
-			failed = errors.Join(failed, err)
+		if err := n.refuse(addr.Unmap(), named); err != nil {
+			refused = err
+			continue
 		}
+		conn, err := n.Dial(ctx, netip.AddrPortFrom(addr.Unmap(), uint16(port)))
+		if err == nil {
+			return conn, nil
+		}
+		failed = errors.Join(failed, err)
 	}
 	switch {
 	case failed != nil:
@@ -94,6 +103,17 @@ func (n Network) connect(ctx context.Context, patterns []gate.HostPattern, host 
 		return nil, refused
 	}
 	return nil, fmt.Errorf("%s has no address", host)
+}
+
+// refuse says why an address may not be reached, if so. named means that the allowlist has its host by name.
+func (n Network) refuse(addr netip.Addr, named bool) error {
+	switch {
+	case forbidden(addr):
+		return refusal{addr.String() + " is a link-local or reserved address, which nothing may reach", false}
+	case !named && (internal(addr) || slices.Contains(n.Own(), addr)):
+		return refusal{addr.String() + " is a private address or the host's own, which no wildcard reaches", true}
+	}
+	return nil
 }
 
 var (

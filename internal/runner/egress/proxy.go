@@ -8,7 +8,6 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,18 +94,23 @@ func (ph *phase) fix(host string, port int) string {
 	return fmt.Sprintf("network { %s = [%s] }", ph.name, strings.Join(append(quoted, strconv.Quote(host)), ", "))
 }
 
-// dial connects for the current phase, and reports the attempt.
-func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
+func splitAddress(address string) (host string, port int, ok bool) {
 	name, portText, _ := net.SplitHostPort(address)
 	host, valid := gate.CanonicalHost(name)
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if !valid || err != nil || port == 0 {
+	number, err := strconv.ParseUint(portText, 10, 16)
+	return host, int(number), valid && err == nil && number != 0
+}
+
+// dial connects for the current phase, and reports the attempt.
+func (p *Proxy) dial(ctx context.Context, address string, plainHTTP bool) (net.Conn, error) {
+	host, port, ok := splitAddress(address)
+	if !ok {
 		return nil, refusal{why: "it is not a host and port"}
 	}
 	ph := p.current()
-	attempt := gate.Connection{Time: time.Now().UTC(), Phase: ph.name, Host: host, Port: int(port)}
+	attempt := gate.Connection{Time: time.Now().UTC(), Phase: ph.name, Host: host, Port: port}
 	endDial := p.beginDial(attempt)
-	conn, err := p.network.connect(ctx, ph.patterns, host, int(port))
+	conn, err := p.network.connect(ctx, ph.patterns, host, port, plainHTTP)
 	refused, denied := errors.AsType[refusal](err)
 	attempt.Time = time.Now().UTC()
 	attempt.Allowed = !denied
@@ -114,7 +118,7 @@ func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
 		attempt.Why = err.Error()
 	}
 	if refused.fixable {
-		attempt.Fix = ph.fix(host, int(port))
+		attempt.Fix = ph.fix(host, port)
 	}
 	endDial(attempt)
 	p.report(attempt)
@@ -147,14 +151,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodConnect:
 		p.serveTunnel(w, r)
 	case r.URL.Scheme == "http" && r.URL.Host != "":
-		(&httputil.ReverseProxy{
-			Rewrite: func(pr *httputil.ProxyRequest) { pr.Out.URL.RawQuery = pr.In.URL.RawQuery },
-			// A connection a request, so that each is checked and logged.
-			Transport:     &http.Transport{DialContext: p.dial, DisableKeepAlives: true, DisableCompression: true},
-			FlushInterval: -1,
-			ErrorHandler:  fail,
-			ErrorLog:      quiet,
-		}).ServeHTTP(w, r)
+		p.forward(w, r)
 	default:
 		http.Error(w, "gatekeeper: this is a proxy; use CONNECT or an http:// URL", http.StatusBadRequest)
 	}
@@ -162,7 +159,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (p *Proxy) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	// A client may close its sending half early, which would cancel r's context.
-	far, err := p.dial(context.WithoutCancel(r.Context()), "tcp", r.Host)
+	far, err := p.dial(context.WithoutCancel(r.Context()), r.Host, false)
 	if err != nil {
 		fail(w, r, err)
 		return

@@ -15,7 +15,7 @@ import (
 // baseEnv is a room's environment before the gate's env block.
 func (h *host) baseEnv(user *account.User) []string {
 	path := slices.Concat([]string{user.Home + "/.local/bin"}, h.toolPath, []string{"/usr/local/go/bin", h.path})
-	return slices.Concat([]string{"LANG=C.UTF-8", "TZ=UTC"}, h.imageEnv,
+	return slices.Concat([]string{"LANG=C.UTF-8", "TZ=UTC"}, h.imageEnv, h.out.roomEnv(),
 		[]string{"HOME=" + user.Home, "USER=" + user.Name, "PATH=" + strings.Join(path, ":")})
 }
 

@@ -38,6 +38,7 @@ type host struct {
 	tools     []room.Bind
 	cover     []string
 	memory    *shortage.Memory
+	out       wayOut
 
 	presets     cache
 	gettingNode sync.Mutex
@@ -85,11 +86,14 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 	if !h.presets.lasts {
 		h.presets.dir = filepath.Join(h.dir, "presets")
 	}
+	if h.out, err = newWayOut(p); err != nil {
+		return nil, err
+	}
 	packages := p.Packages
 	if s.stage == "" {
 		packages = append(missingEssentials(), packages...)
 	}
-	if err := installPackages(ctx, log, packages); err != nil {
+	if err := h.installPackages(ctx, log, packages); err != nil {
 		return nil, err
 	}
 	if missing := missingEssentials(); len(missing) > 0 {
@@ -99,7 +103,7 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 	h.bash, _ = exec.LookPath("bash")
 	h.git, _ = exec.LookPath("git")
 	for _, command := range p.Commands {
-		if err := runAsRoot(ctx, log, h.bash, "-e", "-o", "pipefail", "-c", command); err != nil {
+		if err := runAsRoot(ctx, log, nil, h.bash, "-e", "-o", "pipefail", "-c", command); err != nil {
 			return nil, fmt.Errorf("prepare command %q: %w", command, err)
 		}
 	}
@@ -111,7 +115,7 @@ func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (
 	if h.setups.Keeps() {
 		h.setups.SetMachine(h.describePrograms())
 	}
-	return h, errors.Join(os.MkdirAll(gate.RoomRoot, 0o755), os.Mkdir(h.stored(""), 0o700))
+	return h, errors.Join(h.showCertificates(), os.MkdirAll(gate.RoomRoot, 0o755), os.Mkdir(h.stored(""), 0o700))
 }
 
 // watch ends the runner at its deadline, or when a later runner evicts it.

@@ -28,9 +28,9 @@ func missingEssentials() (packages []string) {
 }
 
 // runAsRoot runs a program on the host, outside any room.
-func runAsRoot(ctx context.Context, log io.Writer, name string, args ...string) error {
+func runAsRoot(ctx context.Context, log io.Writer, env []string, name string, args ...string) error {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env = append(os.Environ(), "HOME=/root", "DEBIAN_FRONTEND=noninteractive", "LC_ALL=C.UTF-8")
+	cmd.Env = slices.Concat(os.Environ(), []string{"HOME=/root", "DEBIAN_FRONTEND=noninteractive", "LC_ALL=C.UTF-8"}, env)
 	cmd.Dir = "/"
 	cmd.Stdout = log
 	cmd.Stderr = log
@@ -43,7 +43,7 @@ func runAsRoot(ctx context.Context, log io.Writer, name string, args ...string) 
 	return nil
 }
 
-func installPackages(ctx context.Context, log io.Writer, packages []string) error {
+func (h *host) installPackages(ctx context.Context, log io.Writer, packages []string) error {
 	if len(packages) == 0 || installed(ctx, packages) {
 		return nil
 	}
@@ -51,13 +51,13 @@ func installPackages(ctx context.Context, log io.Writer, packages []string) erro
 		return gate.Reasonf(gate.BadHost, "cannot install %s: the host has no apt-get", strings.Join(packages, ", ")).
 			WithHint("use a Debian or Ubuntu image, or one that has them")
 	}
-	if err := apt(ctx, log, "update"); err != nil {
+	if err := h.apt(ctx, log, "update"); err != nil {
 		if ctx.Err() != nil {
 			return err
 		}
 		fmt.Fprintln(log, "gatekeeper: going on with the package lists as they are") // one dead source fails the whole update
 	}
-	return apt(ctx, log, append([]string{"install", "--yes", "--no-install-recommends", "--"}, packages...)...)
+	return h.apt(ctx, log, append([]string{"install", "--yes", "--no-install-recommends", "--"}, packages...)...)
 }
 
 func installed(ctx context.Context, packages []string) bool {
@@ -66,10 +66,16 @@ func installed(ctx context.Context, packages []string) bool {
 }
 
 // apt runs apt-get, again and again while a first boot's update holds one of its locks.
-func apt(ctx context.Context, log io.Writer, args ...string) error {
+func (h *host) apt(ctx context.Context, log io.Writer, args ...string) error {
+	env, options, done, err := h.out.forApt()
+	if err != nil {
+		return err
+	}
+	defer done()
+	options = append(options, "--quiet", "-o", "Acquire::Retries=3", "-o", "Dpkg::Use-Pty=0")
 	for {
 		var said bytes.Buffer
-		err := runAsRoot(ctx, io.MultiWriter(log, &said), "apt-get", append([]string{"--quiet", "-o", "Acquire::Retries=3", "-o", "Dpkg::Use-Pty=0"}, args...)...)
+		err := runAsRoot(ctx, io.MultiWriter(log, &said), env, "apt-get", slices.Concat(options, args)...)
 		if err == nil {
 			return nil
 		}

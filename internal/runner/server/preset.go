@@ -71,7 +71,7 @@ func (in installer) needNode(ctx context.Context) error {
 		s.host.gettingNode.Lock()
 		defer s.host.gettingNode.Unlock()
 		if _, err := exec.LookPath("npm"); err != nil {
-			if err := installPackages(ctx, in.log, []string{"nodejs", "npm", "ca-certificates"}); err != nil {
+			if err := s.host.installPackages(ctx, in.log, []string{"nodejs", "npm", "ca-certificates"}); err != nil {
 				return err
 			}
 		}
@@ -135,7 +135,7 @@ func (in installer) run(ctx context.Context, dir, script string, registry *url.U
 	defer r.Close()
 	env := host.baseEnv(user)
 	if registry != nil {
-		proxy := egress.Serve(r.Proxy, egress.HostNetwork(), func(c gate.Connection) {
+		proxy := egress.Serve(r.Proxy, host.out.network, func(c gate.Connection) {
 			if c.Why != "" {
 				fmt.Fprintf(in.log, "gatekeeper: %s: %s\n", c.Host, c.Why)
 			}
@@ -147,10 +147,8 @@ func (in installer) run(ctx context.Context, dir, script string, registry *url.U
 		env = append(env, egress.Env(r.Proxy.Addr().(*net.TCPAddr), room.Hostname, nil, "")...)
 		env = append(env, "NO_PROXY=", "no_proxy=", "npm_config_registry="+registry.String(), "npm_config_fetch_retry_mintimeout=1000", "npm_config_fetch_retry_maxtimeout=5000")
 		// Node trusts only its own list of authorities, unless it is told the system's.
-		for _, bundle := range []string{"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"} {
-			if _, err := os.Stat(bundle); err == nil {
-				env = append(env, "NODE_EXTRA_CA_CERTS="+bundle)
-			}
+		if bundle := systemBundle(); bundle != "" {
+			env = append(env, "NODE_EXTRA_CA_CERTS="+bundle)
 		}
 	}
 	code, err := r.Run(ctx, room.Program{

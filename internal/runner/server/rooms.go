@@ -102,7 +102,7 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	if err != nil {
 		return err
 	}
-	r.proxy = egress.Serve(r.Proxy, egress.HostNetwork(), func(attempt gate.Connection) {
+	r.proxy = egress.Serve(r.Proxy, s.host.out.network, func(attempt gate.Connection) {
 		attempt.Room = o.Room
 		_ = c.Send(wire.Reply{Connection: &attempt}) // with the stream gone, so is the run
 	})
