@@ -73,6 +73,7 @@ its end; 3 when the teardown is not confirmed.`,
 	flags.StringVar(&f.room, "room", string(gate.ProofRoom), "the `ROOM` to open: work, which is the agent's, or proof")
 	flags.BoolVar(&f.noPatch, "no-patch", false, "leave the commit as it is")
 	flags.StringVar(&f.host, "host", "", "use this host of the gate file or of --config, as `PROVIDER.NAME`, or local")
+	flags.BoolVar(&f.noCache, "no-cache", false, "run every setup, and neither read nor write a cache")
 	flags.BoolVar(&f.sudo, "sudo", false, "start the local host's runner with sudo -n")
 	flags.BoolVar(&f.verbose, "verbose", false, "stream every setup's log")
 	flags.StringVar(&f.Repo, "repo", ".", "with EVIDENCE: the `PATH` or URL of a repository that has the commit")

@@ -111,7 +111,7 @@ func (c *cachedSetup) runAndCopy() error {
 		e.Watch = nil
 		e.Cache = &wire.CacheCall{Save: c.saveRequest()}
 		exit, err := cacheRoom.Exec(ctx, e, s)
-		if err != nil || exit.Code != 0 {
+		if err != nil || exit.Code != 0 || exit.Usage.PassedLimit != "" {
 			return exit, err
 		}
 		c.report(exit.Cache)

@@ -134,5 +134,7 @@ func (r *Room) Last() Step {
 	return r.Steps[len(r.Steps)-1]
 }
 
-// Succeeded reports whether the step ended by itself with the exit code 0.
-func (s Step) Succeeded() bool { return s.Finished && s.ExitCode == 0 && !s.TimedOut && !s.Stopped }
+// Succeeded reports whether the step ended by itself with the exit code 0, within its limits.
+func (s Step) Succeeded() bool {
+	return s.Finished && s.ExitCode == 0 && !s.TimedOut && !s.Stopped && s.PassedLimit == ""
+}

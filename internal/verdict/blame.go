@@ -14,12 +14,14 @@ import (
 // exitKilled is how a shell reports SIGKILL.
 const exitKilled = 128 + 9
 
-// outsideCause returns what broke a failed step, if that was the host or the
-// network and not the change.
+// outsideCause returns what broke a failed step, if that was not its own command:
+// the host, the network, or one of the gate's limits. Only a limit can be the change's fault.
 func (j *judge) outsideCause(s record.Step) *gate.Reason {
 	var reason gate.Reason
 	down := slices.IndexFunc(s.Unreachable, func(c gate.Connection) bool { return j.listsByName(s.Kind, c) })
 	switch {
+	case s.PassedLimit != "":
+		reason = j.limitReason(s)
 	case s.DiskFull:
 		reason = gate.Reasonf(gate.BadHost, "the host's disk filled while %s ran", j.describe(s)).
 			WithHint("free some space or use a host with more; on the local host, TMPDIR chooses the disk")
@@ -35,6 +37,41 @@ func (j *judge) outsideCause(s record.Step) *gate.Reason {
 	}
 	reason.Log = s.Log
 	return &reason
+}
+
+// limitReason blames the change for a limit only if the change was there to pass it.
+func (j *judge) limitReason(s record.Step) gate.Reason {
+	reason := gate.Reasonf(gate.ResourceLimit, "%s %s", j.describe(s), j.passedLimit(s)).
+		WithHint("if it needs more, raise limits.%s", s.PassedLimit)
+	reason.Log = s.Log
+	if s.Room == gate.ProofRoom || s.Kind == gate.KindAgent {
+		return reason
+	}
+	reason.Code = gate.NotRed
+	if s.Kind == gate.KindSetup || s.Kind == gate.KindCache {
+		reason.Code = gate.SetupBlocked
+	}
+	reason.Message = "before the change, " + reason.Message
+	return reason
+}
+
+func (j *judge) passedLimit(s record.Step) string {
+	if s.PassedLimit == gate.Memory {
+		return fmt.Sprintf("passed limits.memory of %s, and the kernel killed one of its processes", j.gate.Limits.Memory)
+	}
+	return fmt.Sprintf("passed limits.processes of %d, and could not start another process or thread", j.gate.Limits.Processes)
+}
+
+// limits gives a reason for every step that passed a limit, whatever its exit
+// code. A test runner may carry on without a worker that was killed.
+func (j *judge) limits() {
+	for _, room := range j.record.Rooms {
+		for _, s := range room.Steps {
+			if s.PassedLimit != "" && (s.Room != gate.ProofRoom || !j.setupWasBlocked()) {
+				j.add(j.limitReason(s))
+			}
+		}
+	}
 }
 
 // listsByName reports whether the gate names a host for a setup or a check. A
@@ -59,7 +96,7 @@ func (j *judge) notItsOwnEnd(c gate.Check, s record.Step, failed bool) *gate.Rea
 	const notRed = "before the change, which does not count as red"
 	outside := j.outsideCause(s)
 	switch {
-	case failed && s.DiskFull:
+	case s.PassedLimit != "" || failed && s.DiskFull:
 		return outside
 	case failed && s.OutOfMemory:
 		return about(c, s, gate.NotRed, "ran out of memory "+notRed, outside.Hint)
@@ -131,6 +168,6 @@ func (j *judge) outOfTime(reason gate.Reason) gate.Reason {
 // outside the change. What fails after that says nothing about the change.
 func (j *judge) setupWasBlocked() bool {
 	return slices.ContainsFunc(j.recorded(plan.Proof).Steps, func(s record.Step) bool {
-		return s.Kind == gate.KindSetup && s.Finished && !s.Succeeded() && j.outsideCause(s) != nil
+		return s.Kind == gate.KindSetup && s.Finished && !s.Succeeded() && s.PassedLimit == "" && j.outsideCause(s) != nil
 	})
 }

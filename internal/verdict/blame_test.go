@@ -15,6 +15,12 @@ func TestWhoIsToBlame(t *testing.T) {
 	fullDisk := func(s *record.Step) { s.DiskFull = true }
 	noMemory := func(s *record.Step) { s.OutOfMemory = true }
 	exit := func(code int) func(*record.Step) { return func(s *record.Step) { s.ExitCode = code } }
+	overLimit := func(code int) func(*record.Step) {
+		return func(s *record.Step) {
+			s.PassedLimit = gate.Memory
+			s.ExitCode = code
+		}
+	}
 	const outOfTime = -1
 	late := exit(outOfTime)
 	for _, tc := range []struct {
@@ -38,6 +44,16 @@ func TestWhoIsToBlame(t *testing.T) {
 		{"agent", plan.Work, gate.KindAgent, noMemory, "host"},
 		{"agent", plan.Work, gate.KindRed, noMemory, "not_red"},
 		{"agent", plan.Work, gate.KindRed, exit(137), "not_red"},
+		{"agent", plan.Work, gate.KindSetup, overLimit(0), "setup_blocked"},
+		{"agent", plan.Work, gate.KindSetup, overLimit(137), "setup_blocked"},
+		{"agent", plan.Work, gate.KindRed, overLimit(0), "not_red"},
+		{"agent", plan.Work, gate.KindRed, overLimit(137), "not_red"},
+		{"agent", plan.Work, gate.KindAgent, overLimit(0), "resource_limit"},
+		{"agent", plan.Work, gate.KindAgent, overLimit(137), "resource_limit"},
+		{"agent", plan.Proof, gate.KindSetup, overLimit(0), "resource_limit"},
+		{"agent", plan.Proof, gate.KindSetup, overLimit(137), "resource_limit"},
+		{"agent", plan.Proof, gate.KindCheck, overLimit(0), "resource_limit"},
+		{"agent", plan.Proof, gate.KindCheck, overLimit(137), "resource_limit"},
 		{"agent", plan.Work, gate.KindSetup, late, "setup_blocked"},
 		{"agent", plan.Work, gate.KindRed, late, "not_red"},
 		{"agent", plan.Work, gate.KindAgent, late, "wall_clock"},
@@ -51,6 +67,10 @@ func TestWhoIsToBlame(t *testing.T) {
 		rec := passing(g)
 		step := stepOf(rec, tc.role, tc.kind)
 		step.ExitCode = 1
+		step.Room = gate.WorkRoom
+		if tc.role == plan.Proof {
+			step.Room = gate.ProofRoom
+		}
 		if tc.how(step); step.ExitCode == outOfTime {
 			step.Finished = false
 			rec.Errors = []gate.Reason{{Code: gate.WallClock}}

@@ -98,6 +98,9 @@ func (j *judge) weigh(c gate.Check, room *record.Room, kind gate.Kind, faultOf f
 			continue
 		}
 		f := faultOf(s)
+		if s.PassedLimit != "" {
+			f = fault{why: "it " + j.passedLimit(s)}
+		}
 		if f.why == "" {
 			passed++
 			continue

@@ -58,6 +58,7 @@ func Judge(g *gate.Gate, rec *record.Record, evidence fs.FS) Result {
 	j := newJudge(g, rec)
 	j.beforeProof()
 	checked := j.proofRoom()
+	j.limits()
 	j.errors()
 	j.rules(evidence, checked)
 	j.stepWarnings()
@@ -82,6 +83,7 @@ func Judge(g *gate.Gate, rec *record.Record, evidence fs.FS) Result {
 func MayGoOn(g *gate.Gate, rec *record.Record) bool {
 	j := newJudge(g, rec)
 	j.beforeProof()
+	j.limits()
 	return len(j.Reasons)+len(rec.Errors) == 0
 }
 

@@ -124,6 +124,8 @@ func stepName(s *receipt.Step) string {
 // stepEnd says how a step ended, and whether that is how it should.
 func stepEnd(s *receipt.Step) (how string, good bool) {
 	switch {
+	case s.PassedLimit != "":
+		return "passed limits." + string(s.PassedLimit), false
 	case s.TimedOut:
 		return "timed out", false
 	case s.ExitCode < 0:

@@ -80,7 +80,7 @@ func (r *openRoom) runAndSave(ctx context.Context, s *step, home *os.Root) error
 		}
 	}
 	earlier := len(r.env) // Nothing else runs in this room.
-	if err := r.runSetup(ctx, s); err != nil || s.exit.Code != 0 {
+	if err := r.runSetup(ctx, s); err != nil || s.exit.Code != 0 || s.exit.Usage.PassedLimit != "" {
 		return err
 	}
 	r.End() // No process may change a file while it is saved.
