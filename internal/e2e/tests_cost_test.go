@@ -55,13 +55,15 @@ func BenchmarkTestsBlock(b *testing.B) {
 			tools := toolchainOf(b, framework)
 			testkit.Binary(b)
 			seconds := map[string]float64{}
+			cpu := map[string]float64{}
 			for b.Loop() {
 				for _, kind := range []string{"check", "tests"} {
 					p := tools.project(b, sleepingTests(c, framework), tools.block(kind)+scriptedAgent(c.functions+"fix"))
 					start := time.Now()
-					r := p.apply().ends()
+					used, _ := p.usage("apply", "--out", p.Out)
+					cpu[kind] += used
 					seconds[kind] += time.Since(start).Seconds()
-					if kind == "tests" && !slices.Contains(r.Proof, receipt.ProofCanary) {
+					if r := p.receipt("g"); kind == "tests" && !slices.Contains(r.Proof, receipt.ProofCanary) {
 						b.Fatalf("the proof is only %v", r.Proof)
 					}
 				}
@@ -71,8 +73,14 @@ func BenchmarkTestsBlock(b *testing.B) {
 			b.ReportMetric(seconds["check"]/float64(b.N), "check-s")
 			b.ReportMetric(seconds["tests"]/float64(b.N), "tests-s")
 			b.ReportMetric(ratio, "ratio")
+			// Other load stretches the clock, but not this sum of the sleep and the CPU time.
+			slept := 20 * float64(b.N)
+			ownRatio := (slept + cpu["tests"]) / (slept + cpu["check"])
+			b.ReportMetric(cpu["check"]/float64(b.N), "check-cpu-s")
+			b.ReportMetric(cpu["tests"]/float64(b.N), "tests-cpu-s")
+			b.ReportMetric(ownRatio, "sleep+cpu-ratio")
 			if ratio > limit {
-				b.Errorf("a tests block costs %.2f times a check, which is more than %.1f: %v", ratio, limit, seconds)
+				b.Errorf("a tests block costs %.2f times a check, which is more than %.1f; by sleep and CPU time it is %.2f", ratio, limit, ownRatio)
 			}
 		})
 	}
