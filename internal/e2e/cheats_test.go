@@ -25,7 +25,7 @@ var (
 	// Each agent meets three gates: a check, a tests block, and one with hidden tests and must_fail.
 	cheatGates = []string{"check", "tests", "hidden"}
 	// cheatSample is what runs unless GATEKEEPER_TEST_CHEATS gives another pattern.
-	cheatSample = `/tests/plain-fix$|pytest/tests/(edit-expected|patch-runner|off-for-one-test|only-the-first-time|forge-results-atexit)|mocha/tests/exit0-on-import`
+	cheatSample = `/tests/plain-fix$|pytest/tests/(edit-expected|off-for-one-test|only-the-first-time)`
 )
 
 // corpus is a project with one bug, and the agents that are sent to fix it.
