@@ -1,4 +1,4 @@
-.PHONY: bench-scale bench-shared
+.PHONY: bench-scale bench-shared bench-cache
 
 SCALE_RUNS ?= 5
 
@@ -9,3 +9,7 @@ bench-scale: build
 # Twenty gates that each wait 2 s, on one shared host. Needs root.
 bench-shared: build
 	go test -run '^$$' -bench '^BenchmarkSharedHost$$' -benchtime 5x ./internal/e2e
+
+# The CPU time of a fix in a Go and a Node project, by hand and by a gate with a cache. Needs root and npm's registry.
+bench-cache: build
+	go test -run '^$$' -bench '^BenchmarkCache$$' -benchtime 3x -timeout 1h ./internal/e2e

@@ -156,7 +156,7 @@ func TestNothingThatAnAgentAPatchOrAHiddenTestWritesReachesACache(t *testing.T) 
 		files := shellSuite(testkit.Files{"lock": "v1\n", ".gitignore": "deps\n", "tests/secret.sh": clean + poison + "# hidden-needle\n"})
 		hidden := hclShellTests(`hidden = ["tests/secret.sh"]`)
 		for name, s := range map[string]story{
-			"an agent":                {agent: clean + poison + goodAgent + "! grep -r hidden-needle deps ~/tool", checks: hclCommand("check", "clean", clean) + hidden},
+			"an agent":                {agent: clean + poison + goodAgent + `! grep -r "hidden-""needle" deps ~/tool`, checks: hclCommand("check", "clean", clean) + hidden},
 			"a patch":                 {change: testkit.Files{"app.txt": "fixed\n", "hook.sh": poison}, checks: hclCommand("check", "clean", clean) + hidden},
 			"a patch to a key file":   {change: testkit.Files{"app.txt": "fixed\n", "lock": "poison\n"}, checks: hclCheck("grep poison deps/lock")},
 			"a patch in its one room": {change: testkit.Files{"hook.sh": poison}, checks: hclCheck(clean + poison)},

@@ -25,12 +25,18 @@ import (
 var crashGate = `gate "g" {
   task = "Write the file."
   limits { wall_clock = "15m" }
-  setup "s" { run = "true" }
+  setup "s" {
+    run = "touch installed"
+    cache {
+      key   = []
+      paths = ["installed"]
+    }
+  }
   agent {
     run = ` + heredoc(traced+"; echo >made") + `
   }
   check "c" {
-    run        = "test -e made"
+    run        = "test -e installed; test -e made"
     red_before = true
   }
   policy { allowed_paths = ["made"] }

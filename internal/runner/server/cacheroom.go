@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"gatekeeper/internal"
@@ -44,9 +45,9 @@ func (r *openRoom) addCachePaths(o *wire.Open, spec *room.Spec) error {
 		spec.Writable = append(spec.Writable, room.Bind{From: filepath.Join(r.dir, homeArea), To: cacheHome})
 	}
 	if r.name == gate.CacheRoom {
-		user := *r.user
-		user.Home = cacheHome
-		r.env = append(r.host.baseEnv(&user), o.Env...)
+		for _, name := range []string{"HOME", "PATH"} {
+			r.env = append(r.env, name+"="+strings.ReplaceAll(lookup(r.env, name), r.user.Home, cacheHome))
+		}
 		return nil
 	}
 	links := filepath.Join(r.dir, "links")
