@@ -16,6 +16,12 @@ var limitsTable = table[gate.Limits]{
 		"A hard stop on the agent's tokens, which are counted only with a `model`"),
 	attr("command_timeout", durationType, func(l *gate.Limits) *gate.Duration { return &l.CommandTimeout }, widen.OnRise(),
 		"The default `timeout` of a command").or(gate.DefaultCommandTimeout),
+	attr("memory", memoryType, func(l *gate.Limits) *gate.Bytes { return &l.Memory }, widen.OnRise().OrRemoval(),
+		"The most memory for each room, such as `\"4GiB\"`. See [limits](rooms.md#limits)"),
+	attr("cpus", cpusType, func(l *gate.Limits) *float64 { return &l.CPUs }, widen.OnRise().OrRemoval(),
+		"How many CPUs' worth of time each room gets, such as `2` or `0.5`"),
+	attr("processes", countType(4<<20), func(l *gate.Limits) *int { return &l.Processes }, widen.OnRise().OrRemoval(),
+		"The most processes and threads that each room may have at once"),
 }
 
 func decodeLimits(g *block) {

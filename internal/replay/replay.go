@@ -54,7 +54,7 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 		Host:   gate.LocalHost(),
 		Source: gate.Source{Repo: opts.Repo, SHA: r.Inputs.SHA, Dir: recorded.Source.Dir, Exclude: recorded.Source.Exclude, CommitPatch: recorded.Source.CommitPatch},
 		Env:    gate.Env{Allow: allowed(recorded.Env.Allow), Set: recorded.Env.Set},
-		Limits: gate.Limits{WallClock: recorded.Limits.WallClock, CommandTimeout: recorded.Limits.CommandTimeout},
+		Limits: gate.Limits{WallClock: recorded.Limits.WallClock, CommandTimeout: recorded.Limits.CommandTimeout, Resources: recorded.Limits.Resources},
 		Policy: gate.Policy{AllowSandboxPaths: true},
 	}
 	g.Source.History = recorded.Source.History
@@ -150,7 +150,7 @@ func Compare(recorded, replayed *receipt.Result) (pairs []Pair, verdict gate.Ver
 	var blocked, stoppedAlike bool
 	for _, reason := range replayed.Reasons {
 		switch code := reason.Code; {
-		case code == gate.SetupFailed || code == gate.WallClock:
+		case code == gate.SetupFailed || code == gate.WallClock || code == gate.ResourceLimit:
 			stoppedAlike = has(recorded, code)
 		case code != gate.CheckFailed && code != gate.TestsTampered && code != gate.Flaky:
 			blocked = true

@@ -67,7 +67,7 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if g.Limits.Tokens > 0 {
 		limits += fmt.Sprintf(", %d tokens", g.Limits.Tokens)
 	}
-	row("limits", limits)
+	row("limits", limits+roomLimits(g.Limits.Resources))
 	row("env", fmt.Sprintf("allow %s; set %s; secrets %s", orNone(g.Env.Allow), orNone(slices.Sorted(maps.Keys(g.Env.Set))), orNone(g.Secrets())))
 	row("network", fmt.Sprintf("setup %s; agent %s; check %s", orNone(g.Network.Setup), orNone(g.Network.Agent), orNone(g.Network.Check)))
 	if m := g.Model; m != nil {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/go-units"
+
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
 )
@@ -110,7 +112,7 @@ func WhenTurnedOn() Rule { return whenIs("true").Described("it is turned on") }
 // WhenTurnedOff is for a bool that demands something.
 func WhenTurnedOff() Rule { return whenIs("false").Described("it is turned off") }
 
-// OnRise is for a number or a duration that is a limit.
+// OnRise is for a number, a size or a duration that is a limit.
 func OnRise() Rule {
 	return Rule{When: "it rises", Within: func(before, after []string) bool {
 		if len(before) == 0 || len(after) == 0 {
@@ -151,12 +153,15 @@ func whenIs(wide string) Rule {
 	}}
 }
 
-func magnitude(value string) int64 {
+func magnitude(value string) float64 {
 	if d, err := time.ParseDuration(value); err == nil {
-		return int64(d)
+		return float64(d)
 	}
-	n, _ := strconv.ParseInt(value, 10, 64) // gatekeeper wrote it
-	return n
+	if n, err := strconv.ParseFloat(value, 64); err == nil {
+		return n
+	}
+	size, _ := units.RAMInBytes(value) // gatekeeper wrote it
+	return float64(size)
 }
 
 func networkCovers(outer, inner string) bool {

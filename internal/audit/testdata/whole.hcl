@@ -107,6 +107,10 @@ gate "agent" {
     steps           = 9    # 10
     tokens          = 9    # null
     command_timeout = "1m" # "2m"
+
+    memory    = "512MiB" # "1GiB"
+    cpus      = 0.25     # 0.5
+    processes = 9        # null
   }
   network {
     setup = ["a.example"]     # ["*.example"]
