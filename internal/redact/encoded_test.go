@@ -69,6 +69,12 @@ func TestAnyPercentEncodingIsMasked(t *testing.T) {
 	}
 }
 
+func TestASecretInAPytestIDIsMasked(t *testing.T) {
+	if got := New("clé-€-🔑").String(`test_login[cl\xe9-\u20ac-\U0001f511]`); got != "test_login[***]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOtherEncodedTextIsLeftAlone(t *testing.T) {
 	rng := rand.New(rand.NewPCG(6, 6))
 	m := New("hunter", "p@ss word", "#?!")

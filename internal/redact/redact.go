@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ func New(values ...string) *Masker {
 			for _, text := range []string{part, strings.ReplaceAll(part, "'", `'\''`), strings.ReplaceAll(part, "'", `\'`)} {
 				m.add(needle{text: text})
 			}
+			m.add(needle{text: asPythonEscapes(part)})
 		}
 		for _, text := range inBase64(strings.TrimSpace(value)) {
 			m.add(needle{text: text, base64: true})
@@ -47,6 +49,24 @@ func New(values ...string) *Masker {
 	m.starts['\\'] = true
 	m.starts['%'] = true
 	return m
+}
+
+// asPythonEscapes returns s with the letters outside ASCII as pytest writes them in a test's id.
+func asPythonEscapes(s string) string {
+	var escaped strings.Builder
+	for _, r := range s {
+		switch {
+		case r < 0x80:
+			escaped.WriteRune(r)
+		case r < 0x100:
+			fmt.Fprintf(&escaped, `\x%02x`, r)
+		case r < 0x10000:
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		default:
+			fmt.Fprintf(&escaped, `\U%08x`, r)
+		}
+	}
+	return escaped.String()
 }
 
 func (m *Masker) add(n needle) {

@@ -191,7 +191,34 @@ func (t *testsBlock) reportFault(s record.Step) fault {
 	if failing := keep(s.Report.Tests, t.unexpected); len(failing) > 0 {
 		return fault{"these tests fail: " + text.Some(ids(failing)), t.oldFailureHint(failing, *s.Report)}
 	}
+	if failing := t.failMoreOften(*s.Report); len(failing) > 0 {
+		return fault{why: "several tests share these ids, and more of them fail than before: " + text.Some(ids(failing))}
+	}
 	return fault{}
+}
+
+// failMoreOften finds the new failures that share their id with an old one.
+func (t *testsBlock) failMoreOften(after testreport.Report) []testreport.Test {
+	if !t.spec.IgnoreOldFailures {
+		return nil
+	}
+	allowed := map[string]int{}
+	for _, before := range t.before {
+		failures := map[string]int{}
+		for _, test := range before.Tests {
+			if test.Failed {
+				failures[test.Key()]++
+				allowed[test.Key()] = max(allowed[test.Key()], failures[test.Key()])
+			}
+		}
+	}
+	return keep(after.Tests, func(test testreport.Test) bool {
+		if !test.Failed || matchesAny(t.spec.MustFail, test) {
+			return false
+		}
+		allowed[test.Key()]--
+		return allowed[test.Key()] < 0
+	})
 }
 
 // oldFailureHint points to ignore_old_failures when the change broke nothing.
@@ -212,7 +239,7 @@ func (t *testsBlock) unexpected(test testreport.Test) bool {
 		return false
 	}
 	// A file that hidden_patch adds is not in the commit, so none of its failures is old.
-	old := t.gate.Cold() || t.failedBefore[test.Key()] && !t.newHidden.hold(test)
+	old := t.failedBefore[test.Key()] && !t.newHidden.hold(test)
 	return !t.spec.IgnoreOldFailures || !old || matchesAny(t.spec.MustPass, test)
 }
 

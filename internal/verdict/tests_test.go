@@ -94,6 +94,7 @@ func TestTestsBlocks(t *testing.T) {
 		{name: "an ignored old failure", spec: old, before: "!bug !old", pinned: "bug !old", want: noExitCode},
 		{name: "only old failures", spec: old, before: "!bug ok", pinned: "!bug ok", want: "check_failed", words: "passes now"},
 		{name: "a new failure is not old", spec: old, before: "!bug ok", pinned: "bug !ok", want: "check_failed"},
+		{name: "a new failure under an old id", spec: old, before: "!bug !twin twin", pinned: "bug !twin !twin", want: "check_failed", words: "more of them"},
 		{name: "a new load failure is not old", spec: old, before: "!bug ok", pinned: "bug ok ?b", want: "check_failed"},
 		{name: "must_pass beats an old failure", spec: gate.Tests{IgnoreOldFailures: true, MustPass: []string{"o*"}}, before: "!bug !old", pinned: "bug !old", want: "check_failed"},
 		{name: "must_pass names nothing", spec: gate.Tests{MustPass: []string{"typo"}}, before: "!bug", pinned: "bug", want: "check_failed", words: "typo"},
