@@ -29,7 +29,11 @@ func (p *project) golang() {
 		key = append(key, "go.work", "go.work.sum")
 	}
 	if !p.has("vendor/modules.txt") {
-		p.setup("modules", "go mod download", &cache{Key: key, Paths: []string{"~/go/pkg/mod"}})
+		c := &cache{Key: key, Paths: []string{"~/go/pkg/mod"}}
+		if !p.has("go.sum", "go.work") { // there is nothing to download yet
+			c = nil
+		}
+		p.setup("modules", "go mod download", c)
 		p.goHosts()
 	}
 	// With -e, code that does not compile yet is left for the tests to report.

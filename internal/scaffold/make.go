@@ -38,7 +38,13 @@ func (p *project) make() {
 		p.useToolOrPackage("cc", "build-essential")
 	}
 	p.lookForVersion(makefiles...)
-	p.testsByExitCode("make "+p.makeTarget(), "gatekeeper does not know the test runner behind the Makefile")
+	target := p.makeTarget()
+	run := "make " + target
+	// Otherwise make would take the folder of that name for the finished target, and run nothing.
+	if p.has(target, target+"/**") && !regexp.MustCompile(`(?m)^\.PHONY.*\s`+target+`(\s|$)`).MatchString(p.makefile()) {
+		run = "make --always-make " + target
+	}
+	p.testsByExitCode(run, "gatekeeper does not know the test runner behind the Makefile")
 }
 
 func (p *project) cmakeHasTests() bool {

@@ -123,8 +123,9 @@ func (p *project) installNode(manager packageManager, manifests []packageJSON) {
 	runsOwnCode := p.has("binding.gyp") || slices.ContainsFunc(manifests, func(m packageJSON) bool {
 		return cmp.Or(m.Scripts["preinstall"], m.Scripts["install"], m.Scripts["postinstall"], m.Scripts["prepublish"], m.Scripts["prepare"]) != ""
 	})
+	nothingToDownload := manager.name == "npm" && p.firstWith(`ependencies"\s*:\s*\{\s*"`, manifestFiles) == ""
 	switch {
-	case hasLocalPackages:
+	case hasLocalPackages || nothingToDownload:
 		p.setup("packages", installManager+manager.install, nil)
 	case manager.name == "npm" && !runsOwnCode && len(p.members) == 0:
 		p.setup("packages", manager.install, &cache{Key: key, Paths: []string{"node_modules"}})

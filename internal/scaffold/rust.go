@@ -16,8 +16,11 @@ func (p *project) rust() {
 		p.coversFoldersWith("Cargo.toml")
 	}
 	// Cargo reads no manifest whose source files are missing.
-	p.setup("crates", "cargo fetch",
-		&cache{Key: []string{"Cargo.toml", "Cargo.lock"}, Paths: []string{"~/.cargo/registry", "~/.cargo/git"}, WholeCheckout: true})
+	c := &cache{Key: []string{"Cargo.toml", "Cargo.lock"}, Paths: []string{"~/.cargo/registry", "~/.cargo/git"}, WholeCheckout: true}
+	if p.firstWith(`dependencies(\.|\]\s*[^\s\[])`, p.find("**/Cargo.toml")) == "" { // there is nothing to download yet
+		c = nil
+	}
+	p.setup("crates", "cargo fetch", c)
 	const run = "cargo test --workspace --offline"
 	if p.firstWith("#\\[[\\w:]*test\\b|//[/!] ```", p.find("**/*.rs")) == "" {
 		p.testsByExitCode(run, "no tests were found")

@@ -78,12 +78,13 @@ func framework(name string) string { return `"framework":"` + name + `"` }
 
 func TestGoAndRust(t *testing.T) {
 	withNoTools(t, []example{
-		{testkit.Files{"go.mod": "", "a_test.go": goTest}, []string{`"golang:1"`, "GOPATH=", "go mod download", "~/go/pkg/mod", `"setup":["*"]`, framework("go"), "no " + byExitCode}},
+		{testkit.Files{"go.mod": "", "go.sum": "", "a_test.go": goTest}, []string{`"golang:1"`, "GOPATH=", "go mod download", "~/go/pkg/mod", `"setup":["*"]`, framework("go"), "no " + byExitCode}},
 		{testkit.Files{"go.mod": "", "vendor/modules.txt": ""}, []string{"go test", "no download", `"network":{}`, "no framework", "note: no tests were found"}},
 		{testkit.Files{"go.work": "use (\n./a\n\"./b c\"\n)", "a/go.mod": "", "b c/go.mod": "", "tool/go.mod": "", "a/a_test.go": goTest},
 			[]string{"go test ./a/... './b c/...'", "the projects in tool:"}},
 		{testkit.Files{"Cargo.toml": "[workspace]", "a/Cargo.toml": "", "a/src/lib.rs": "#[tokio::test]"}, []string{`"rust:1"`, "cargo fetch", framework("cargo"), "no the projects in"}},
-		{testkit.Files{"Cargo.toml": ""}, []string{"cargo test", byExitCode}},
+		{testkit.Files{"Cargo.toml": ""}, []string{"cargo test", byExitCode, `no "cache"`}},
+		{testkit.Files{"Cargo.toml": "[dev-dependencies]\na = '1'"}, []string{"~/.cargo/registry"}},
 	})
 }
 
@@ -114,9 +115,9 @@ func TestNodeFrameworks(t *testing.T) {
 func TestNodePackageManagersAndWorkspaces(t *testing.T) {
 	const member = `{"scripts": {"test": "vitest"}}`
 	withNoTools(t, []example{
-		{testkit.Files{"package.json": `{"scripts": {"test": "t", "build": "b"}}`, "package-lock.json": ""},
+		{testkit.Files{"package.json": `{"scripts": {"test": "t", "build": "b"}, "dependencies": {"a": "1"}}`, "package-lock.json": ""},
 			[]string{`"node:lts"`, "npm ci", `"run":"npm run build"`, `"run":"npm test"`, `"paths":["node_modules"]`}},
-		{testkit.Files{"package.json": `{"scripts": {"prepare": "tsc"}}`}, []string{"--ignore-scripts", `"paths":["~/.npm"]`}},
+		{testkit.Files{"package.json": `{"scripts": {"prepare": "tsc"}, "devDependencies": {"a": "1"}}`}, []string{"--ignore-scripts", `"paths":["~/.npm"]`}},
 		{testkit.Files{"package.json": `{"dependencies": {"a": "file:a"}}`}, []string{"npm install", `no "cache"`}},
 		{testkit.Files{"package.json": `{"packageManager": "pnpm@9.1.0+sha1.0"}`, "package-lock.json": ""}, []string{"~/.local pnpm@9.1.0 && pnpm install"}},
 		{testkit.Files{"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '6.0'"}, []string{"pnpm@8 ", "--frozen-lockfile"}},
@@ -152,6 +153,8 @@ func TestPython(t *testing.T) {
 func TestMakeAndCMake(t *testing.T) {
 	withNoTools(t, []example{
 		{testkit.Files{"Makefile": "test:\n"}, []string{"make test", byExitCode}},
+		{testkit.Files{"Makefile": "test:\n", "test/a.c": ""}, []string{"make --always-make test"}},
+		{testkit.Files{"Makefile": ".PHONY: test\ntest:\n", "test/a.c": ""}, []string{"make test"}},
 		{testkit.Files{"Makefile": "test := a\nall check: a\n", "a.c": "", "tool.py": ""}, []string{"make check", "build-essential"}},
 		{testkit.Files{"CMakeLists.txt": "option(A_BUILD_TESTS \"\" OFF)\nenable_testing()\nFetchContent_Declare(a GIT_REPOSITORY https://git.example/a)", "a/CMakeLists.txt": ""},
 			[]string{"-DA_BUILD_TESTS=ON", "ctest", `"setup":["git.example"]`, "does not know CTest", "no the projects in"}},
