@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,7 +54,7 @@ func Serve(listener net.Listener, network Network, report func(gate.Connection))
 func (p *Proxy) SetPhase(name gate.Phase, entries []string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.phase.name == name {
+	if p.phase.name == name && slices.Equal(p.phase.entries, entries) {
 		return nil
 	}
 	next := &phase{name: name, entries: entries}
