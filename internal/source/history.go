@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -65,7 +66,7 @@ func (r *repository) readAncestors(ctx context.Context, h *history, commit strin
 	if err != nil {
 		return err
 	}
-	defer graph.close()
+	defer graph.Close()
 	h.shallow = nil
 	generation := []string{commit}
 	for depth := gate.History(0); len(generation) > 0; depth++ {
@@ -106,9 +107,9 @@ func lacksHistory(r *repository, commit string, err error) error {
 
 // graph reads a commit's ancestors from git, no further than it is asked.
 type graph struct {
+	io.Closer
 	repo  *repository
 	lines *bufio.Scanner
-	close func() error
 	read  map[string][]string // each commit's parents
 	ends  map[string]bool     // the commits at which a shallow clone ends
 }
@@ -119,7 +120,7 @@ func (r *repository) openGraph(ctx context.Context, commit, shallowFile string) 
 		return nil, err
 	}
 	out := r.With("GIT_SHALLOW_FILE="+shallowFile).Output(ctx, nil, "rev-list", "--parents", commit)
-	g := &graph{repo: r, lines: bufio.NewScanner(out), close: out.Close, read: map[string][]string{}, ends: map[string]bool{}}
+	g := &graph{repo: r, lines: bufio.NewScanner(out), Closer: out, read: map[string][]string{}, ends: map[string]bool{}}
 	for id := range strings.FieldsSeq(string(ends)) {
 		g.ends[id] = true
 	}

@@ -125,7 +125,7 @@ func TestIdentityFiles(t *testing.T) {
 	t.Parallel()
 	dir, _ := newRepo(t, files{"a": "", ".env.example": "", "deploy/[prod].pem": "", "test/id_rsa": ""})
 	_, err := tryResolve(t, dir, gate.Source{})
-	wantReason(t, err, gate.BadSource, "deploy/[prod].pem, test/id_rsa", `exclude = ["/deploy/\\[prod].pem"]`)
+	wantReason(t, err, gate.BadSource, "deploy/[prod].pem, test/id_rsa", `exclude = ["/deploy/\\[prod].pem", "/test/id_rsa"]`)
 	_, err = tryResolve(t, dir, gate.Source{Exclude: []string{`/deploy/\[prod].pem`}})
 	wantReason(t, err, gate.BadSource, "credential: test/id_rsa")
 	snap := resolve(t, dir, gate.Source{Exclude: []string{"*.pem"}, Keep: []string{"test/"}})
