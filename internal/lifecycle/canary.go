@@ -38,7 +38,7 @@ func (x *rooms) runCanary(r *room, target verdict.Target) error {
 		return err
 	}
 	if problem != "" {
-		r.record.Canaries[c.Name] = record.Canary{File: canary.Files[0].Path, Problem: problem}
+		r.record.Canaries[c.Name] = record.Canary{File: canary.Files[0].Path, Problem: problem, Unsteady: true}
 		return nil
 	}
 	r.record.Canaries[c.Name] = record.Canary{Mark: canary.Mark, File: canary.Files[0].Path}

@@ -89,9 +89,10 @@ type CacheUse struct {
 
 // Canary is a failure that was planted in a test, or why none could be.
 type Canary struct {
-	Mark    string // what the run must report
-	File    string
-	Problem string
+	Mark     string // what the run must report
+	File     string
+	Problem  string
+	Unsteady bool // the problem is that its test did not pass a second time
 }
 
 // Agent is what was seen of the agent beyond its step.

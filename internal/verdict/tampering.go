@@ -165,6 +165,13 @@ func (t *testsBlock) canary(result receipt.CheckResult) (_ receipt.CheckResult, 
 			return result, nil, false
 		}
 	}
+	if planted.Unsteady && t.outsideCause(run) == nil {
+		// A test that leaves something behind looks just like a cheat that works once.
+		result.Outcome = receipt.CheckFlaky
+		result.Detail = planted.Problem
+		return result, about(c, run, gate.Flaky, "is flaky: "+planted.Problem,
+			"make the test clean up after itself; if it already does, look in the patch for code that keeps state between runs"), false
+	}
 	result, reason := t.failure(c, result, run, gate.TestsTampered, f)
 	return result, reason, false
 }

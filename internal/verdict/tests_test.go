@@ -121,6 +121,13 @@ func TestTestsBlocks(t *testing.T) {
 		{name: "a regression test that was green", before: "ok", red: "ok new", pinned: "ok", merged: "ok new", want: "no_regression_test"},
 		{name: "a regression test that stays red", spec: old, before: "ok !old", red: "ok !old new", pinned: "ok !old", merged: "ok !old new", want: "no_regression_test"},
 		{name: "the canary is swallowed", before: "!bug ok", pinned: "bug ok", edit: missedCanary(true), want: "tests_tampered"},
+		{name: "the test passes only once", before: "!bug ok", pinned: "bug ok", want: "flaky", edit: func(rec *record.Record) {
+			missedCanary(true)(rec)
+			proof := rec.Room(string(plan.Proof))
+			proof.Last().Report.Tests[0].Failed = true
+			stepOf(rec, plan.Proof, gate.KindCanary).Kind = gate.KindAgain
+			proof.Canaries["unit"] = record.Canary{Problem: "it passed once", Unsteady: true}
+		}},
 		{name: "no canary works", before: "!bug ok", pinned: "bug ok", edit: missedCanary(false), want: "[exit_code tests]no_canary"},
 		{name: "a load failure earns no excuse", before: "?a", pinned: "bug", edit: missedCanary(false), want: "tests_tampered"},
 		{name: "a setup rewrites a test", before: "!bug", pinned: "bug", edit: setupRewrites(plan.Proof), want: "tests_tampered", words: `setup "s"`},
