@@ -158,7 +158,7 @@ func (p *project) askNpm(env []string, flags ...string) (map[string]string, bool
 
 // npmRegistries allows the hosts that the operator's npm and the project's own files download from.
 func (p *project) npmRegistries(manager packageManager) {
-	p.Set["NO_UPDATE_NOTIFIER"] = "1"
+	p.Set["npm_config_update_notifier"] = "false"
 	locks := p.read("package-lock.json") + p.read("npm-shrinkwrap.json") + p.read("yarn.lock") + p.read("pnpm-lock.yaml")
 	projectSettings := p.read(".npmrc") + "\n" + p.read(".yarnrc") + "\n" + p.read(".yarnrc.yml")
 	if own, ok := p.askNpm(nil, "--workspaces=false"); ok {
