@@ -78,6 +78,7 @@ func TestASetupWithACache(t *testing.T) {
 					t.Errorf("the cache is of commit %q, and the patch is %v", got, r.Patch.Paths)
 				}
 				p.run("verify", p.Out).exits(0)
+				p.run("shell", p.Out, "--", "cat", "deps/lock").exits(0).says("v1")
 			}},
 		story{name: "its paths lead to each room's own files", files: lockFile, agent: goodAgent,
 			more:   hclCached("deps", recordsItsPaths, `paths = ["deps", "~/tool"]`),
@@ -110,6 +111,10 @@ func TestASetupWithACache(t *testing.T) {
 			more: hclCached("deps", installs+"cp app.txt deps/", "whole_checkout = true"), checks: hclCheck("grep v2 deps/lock; grep fixed deps/app.txt")},
 		story{name: "a link in the way is not followed", files: testkit.Files{"lock": "v1\n", "src/lock": "mine\n"}, agent: goodAgent + "rm -r deps; ln -s src deps",
 			more: hclCached("deps", installs, `key = ["/lock"]`), checks: hclCheck("grep mine src/lock; grep v1 deps/lock")},
+		story{name: "with dir, env and artifacts", files: testkit.Files{"sub/other": ""}, agent: goodAgent,
+			more: strings.Replace(hclCached("deps", "mkdir deps; echo $WORD > deps/word; echo noted > install.log"),
+				"cache {", "dir = \"sub\"\nenv = { WORD = \"hello\" }\nartifacts = [\"*.log\"]\ncache {", 1),
+			checks: hclCheck("grep hello sub/deps/word"), then: evidenceHolds("artifacts/work-setup-deps/install.log", "noted")},
 		story{name: "it writes nothing to its paths", files: lockFile, agent: goodAgent, more: hclCached("deps", "true"), then: setsUp("work:deps proof:deps*", "is empty")},
 	)
 }
@@ -264,7 +269,8 @@ func TestAKeptCache(t *testing.T) {
 
 func TestTenGatesOnASharedHostInstallOnce(t *testing.T) {
 	t.Parallel()
-	setup := hclCached("deps", installs+`mkdir ~/tool; echo "$HOME/tool" > deps/home`, `paths = ["deps", "~/tool"]`)
+	// It is slow, so that other gates need the cache while it is being written.
+	setup := hclCached("deps", installs+`sleep 3; mkdir ~/tool; echo "$HOME/tool" > deps/home`, `paths = ["deps", "~/tool"]`)
 	check := hclCheck(`test ! -e deps/mine; touch deps/mine "$(cat deps/home)/mine"; test -O ~/tool/mine; cat deps/stamp`)
 	p := newProject(t, testkit.Files{"lock": "v1\n", "gate.hcl": `host "local" "one" { shared = true }
 		gate "g" {
