@@ -29,10 +29,12 @@ type Attribute struct {
 // are read in order, so a default may depend on the rows above it.
 type table[T any] []tableRow[T]
 
+// tableRow is a row of any type. Its methods are exported because the linter
+// takes the unexported methods of a generic interface for unused.
 type tableRow[T any] interface {
-	about() *Attribute
-	decode(b *block, into *T)
-	values(from *T) []string
+	About() *Attribute
+	Decode(b *block, into *T)
+	Values(from *T) []string
 }
 
 // row is an attribute that has a value of type V.
@@ -116,9 +118,9 @@ func (r *row[T, V]) needsChange(why string) *row[T, V] {
 	return r
 }
 
-func (r *row[T, V]) about() *Attribute { return &r.Attribute }
+func (r *row[T, V]) About() *Attribute { return &r.Attribute }
 
-func (r *row[T, V]) decode(b *block, into *T) {
+func (r *row[T, V]) Decode(b *block, into *T) {
 	if r.field == nil {
 		return
 	}
@@ -134,8 +136,8 @@ func isEmpty[V any](value V) bool {
 	return v.IsZero() || v.Kind() == reflect.Slice && v.Len() == 0
 }
 
-// values returns nil only if the attribute's formula is its value.
-func (r *row[T, V]) values(from *T) []string {
+// Values returns nil only if the attribute's formula is its value.
+func (r *row[T, V]) Values(from *T) []string {
 	if r.show == nil {
 		return nil
 	}
@@ -145,7 +147,7 @@ func (r *row[T, V]) values(from *T) []string {
 func (t table[T]) attributes() []*Attribute {
 	var all []*Attribute
 	for _, r := range t {
-		all = append(all, r.about())
+		all = append(all, r.About())
 	}
 	return all
 }
@@ -153,10 +155,10 @@ func (t table[T]) attributes() []*Attribute {
 // decode reads a block into a T. Audit later lists what the T holds by then.
 func (t table[T]) decode(b *block, into *T) {
 	for _, r := range t {
-		r.decode(b, into)
+		r.Decode(b, into)
 	}
 	if b.opts.Inspect {
-		values := func(i int) []string { return t[i].values(into) }
+		values := func(i int) []string { return t[i].Values(into) }
 		b.owner.blocks = append(b.owner.blocks, decodedBlock{b, t.attributes(), values})
 	}
 }
@@ -175,6 +177,6 @@ type partRow[Outer, T any] struct {
 	part func(*Outer) *T
 }
 
-func (r partRow[Outer, T]) decode(b *block, into *Outer) { r.tableRow.decode(b, r.part(into)) }
+func (r partRow[Outer, T]) Decode(b *block, into *Outer) { r.tableRow.Decode(b, r.part(into)) }
 
-func (r partRow[Outer, T]) values(from *Outer) []string { return r.tableRow.values(r.part(from)) }
+func (r partRow[Outer, T]) Values(from *Outer) []string { return r.tableRow.Values(r.part(from)) }
