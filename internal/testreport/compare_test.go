@@ -3,6 +3,7 @@ package testreport
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,7 +93,7 @@ func TestNoTestCanGoOrBeSkippedUnnoticed(t *testing.T) {
 			name := []string{"a", "a[1]", "a[2]", "b 123456"}[rng.IntN(4)]
 			before.Tests = append(before.Tests, Test{Class: "c", Name: name, Failed: rng.IntN(3) == 0})
 		}
-		after := Join(before)
+		after := Report{Tests: slices.Clone(before.Tests)}
 		rng.Shuffle(len(after.Tests), func(i, j int) { after.Tests[i], after.Tests[j] = after.Tests[j], after.Tests[i] })
 		if got := describe(Compare(before, after)); got != "" {
 			t.Fatalf("%v in another order: %s", before, got)
