@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"gatekeeper/internal/gate"
 )
 
 // anthropic is the Messages API.
@@ -32,19 +34,26 @@ func (b anthropicBlock) isCall() bool { return strings.HasSuffix(b.Type, "tool_u
 
 // anthropicUsage is cumulative: each report replaces the counts that it holds.
 type anthropicUsage struct {
-	Type       string           `json:"type"` // of an iteration
-	Input      int              `json:"input_tokens"`
-	CacheWrite int              `json:"cache_creation_input_tokens"`
-	CacheRead  int              `json:"cache_read_input_tokens"`
-	Output     int              `json:"output_tokens"`
+	Type       string `json:"type"`         // of an iteration
+	Input      count  `json:"input_tokens"` // neither read from the cache nor written to it
+	CacheWrite count  `json:"cache_creation_input_tokens"`
+	CacheRead  count  `json:"cache_read_input_tokens"`
+	Output     count  `json:"output_tokens"`
+	Written    struct {
+		ForAnHour count `json:"ephemeral_1h_input_tokens"`
+	} `json:"cache_creation"`
 	Iterations []anthropicUsage `json:"iterations"`
 }
 
-func (u anthropicUsage) total() int {
-	total := u.Input + u.CacheWrite + u.CacheRead + u.Output
+func (u anthropicUsage) total() gate.Usage {
+	long := min(u.Written.ForAnHour.tokens(), u.CacheWrite.tokens())
+	total := gate.Usage{
+		Input: u.Input.tokens(), CachedInput: u.CacheRead.tokens(), Output: u.Output.tokens(),
+		CacheWrite: u.CacheWrite.tokens() - long, LongCacheWrite: long,
+	}
 	for _, iteration := range u.Iterations {
 		if iteration.Type == "compaction" { // billed, but left out of the counts above
-			total += iteration.total()
+			total = total.Plus(iteration.total())
 		}
 	}
 	return total
@@ -131,6 +140,15 @@ func anthropicEvent(r *reply, name string, data []byte) error {
 	case kind == "message_delta" || kind == "message_stop":
 		r.closeAll()
 	}
-	r.meter(r.anthropic.total(), kind == "message_delta")
+	r.meter(r.anthropic.total(), kind == "message_delta" && hasUsage(data))
 	return err
+}
+
+// hasUsage reports whether an event has a count. Without one in the closing
+// event, all that is known of the output is its first token.
+func hasUsage(data []byte) bool {
+	var e struct {
+		Usage *struct{} `json:"usage"`
+	}
+	return json.Unmarshal(data, &e) == nil && e.Usage != nil
 }

@@ -30,9 +30,11 @@ type Recorder interface {
 
 // Config is what a broker needs for one agent's run.
 type Config struct {
-	Model    gate.Model
-	Key      string // empty for none
-	Limits   gate.Limits
+	Model  gate.Model
+	Key    string // empty for none
+	Limits gate.Limits
+	// Spent is what earlier attempts used. It counts against the limits on tokens and cost.
+	Spent    gate.Usage
 	Recorder Recorder
 	// Stop is called at most once, when a budget is spent or the endpoint will
 	// not serve this run. It should end the agent, and must not block.

@@ -349,9 +349,9 @@ func TestSecondOpinion(t *testing.T) {
 		d.finish("")
 		opinion, err := d.SecondOpinion(t.Context(), "a check failed", "+the patch", "the log")
 		asked := m.Requests()
-		if err != nil || opinion != `The "import" is missing, and more.` || asked[1].Path != asked[0].Path ||
+		if err != nil || opinion.Usage.Tokens() != model.Tokens || opinion.Text != `The "import" is missing, and more.` || asked[1].Path != asked[0].Path ||
 			!strings.Contains(asked[1].Body, "+the patch") || !strings.Contains(asked[1].Body, "the log") {
-			t.Errorf("%s: got %q, %v after %+v", f, opinion, err, asked)
+			t.Errorf("%s: got %+v, %v after %+v", f, opinion, err, asked)
 		}
 	}
 }

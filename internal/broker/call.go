@@ -20,9 +20,10 @@ type call struct {
 	size   int // of the request, in bytes
 	began  time.Time
 
-	tokens  int  // charged so far
-	steps   int  // recorded so far
-	started bool // the agent has been sent a status
+	tokens  int        // counted so far
+	charged gate.Usage // priced so far
+	steps   int        // recorded so far
+	started bool       // the agent has been sent a status
 }
 
 var errAgentGone = errors.New("the agent closed the connection")
@@ -99,8 +100,9 @@ func (c *call) passReply(ctx context.Context, resp *http.Response) {
 
 	// Agents run what they have of a call when its stream breaks.
 	rep.closeAll()
-	if !rep.metered && (rep.failure == "" || c.steps+len(rep.ready) > 0) { // an endpoint that only says "overloaded" bills nothing
-		rep.meter(max(rep.tokens, c.size/bytesPerToken)+generated, false)
+	rep.ended = true
+	if rep.failure == "" || c.steps+len(rep.ready) > 0 { // an endpoint that only says "overloaded" bills nothing
+		rep.estimate(c.size, generated)
 	}
 	ended := errors.Is(err, errWithheld) || errors.Is(err, errAgentGone) || ctx.Err() != nil
 	answered := rep.recognised && rep.failure == "" && (err == nil || ended)

@@ -55,9 +55,11 @@ func chatChunk(r *reply, data []byte) error {
 			Finish  string       `json:"finish_reason"`
 		} `json:"choices"`
 		Usage struct {
-			Prompt     int `json:"prompt_tokens"`
-			Completion int `json:"completion_tokens"`
-			Total      int `json:"total_tokens"` // more than their sum where reasoning is counted apart
+			Prompt     count        `json:"prompt_tokens"`
+			Details    inputDetails `json:"prompt_tokens_details"`
+			CacheHits  count        `json:"prompt_cache_hit_tokens"` // DeepSeek's name for the cached tokens
+			Completion count        `json:"completion_tokens"`
+			Total      count        `json:"total_tokens"`
 		} `json:"usage"`
 		Error json.RawMessage `json:"error"`
 	}
@@ -66,7 +68,9 @@ func chatChunk(r *reply, data []byte) error {
 	}
 	r.recognised = r.recognised || chunk.Choices != nil
 	r.fail(chunk.Error)
-	r.meter(max(chunk.Usage.Total, chunk.Usage.Prompt+chunk.Usage.Completion), true)
+	u := chunk.Usage
+	u.Details.Cached = max(u.Details.Cached, u.CacheHits)
+	r.meter(inclusiveUsage(u.Prompt, u.Completion, u.Total, u.Details), true)
 	for _, choice := range chunk.Choices {
 		if err := chatCalls(r, choice.Index, choice.Delta); err != nil {
 			return err

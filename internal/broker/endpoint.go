@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,14 +67,21 @@ func (e *endpoint) post(ctx context.Context, path string, agents http.Header, bo
 			req.Header[name] = values
 		}
 	}
+	for name, value := range e.model.Headers {
+		// The agent's own calls depend on the features that it has chosen.
+		if chosen := req.Header.Values(name); len(chosen) > 0 && strings.HasSuffix(strings.ToLower(name), "-beta") {
+			value = strings.Join(append(slices.Clone(chosen), value), ",")
+		}
+		req.Header.Set(name, value)
+	}
 	switch {
 	case e.key == "":
+	case e.model.Auth == gate.BearerAuth, e.model.API == gate.OpenAI:
+		req.Header.Set("Authorization", "Bearer "+e.key)
 	case e.model.API == gate.Anthropic:
 		req.Header.Set("X-Api-Key", e.key)
 	case e.model.API == gate.Gemini:
 		req.Header.Set("X-Goog-Api-Key", e.key)
-	default:
-		req.Header.Set("Authorization", "Bearer "+e.key)
 	}
 	resp, err := e.client.Do(req)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {

@@ -82,8 +82,8 @@ func FuzzWholeReply(f *testing.F) {
 			}
 			return
 		}
-		if string(data) != body || !json.Valid(data) || rep.tokens < 0 {
-			t.Errorf("would pass on %q for %d tokens", data, rep.tokens)
+		if string(data) != body || !json.Valid(data) || rep.usage.Tokens() < 0 {
+			t.Errorf("would pass on %q for %d tokens", data, rep.usage.Tokens())
 		}
 		for _, step := range rep.ready {
 			if step.Tool == "" || step.Args != nil && !json.Valid(step.Args) {

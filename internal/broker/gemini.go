@@ -70,11 +70,12 @@ func geminiChunk(r *reply, data []byte) error {
 		} `json:"candidates"`
 		Feedback json.RawMessage `json:"promptFeedback"`
 		Usage    struct {
-			Prompt     int `json:"promptTokenCount"`
-			ToolPrompt int `json:"toolUsePromptTokenCount"`
-			Candidates int `json:"candidatesTokenCount"`
-			Thoughts   int `json:"thoughtsTokenCount"`
-			Total      int `json:"totalTokenCount"`
+			Prompt     count `json:"promptTokenCount"`
+			Cached     count `json:"cachedContentTokenCount"`
+			ToolPrompt count `json:"toolUsePromptTokenCount"`
+			Candidates count `json:"candidatesTokenCount"`
+			Thoughts   count `json:"thoughtsTokenCount"`
+			Total      count `json:"totalTokenCount"`
 		} `json:"usageMetadata"`
 		Error json.RawMessage `json:"error"`
 	}
@@ -98,6 +99,6 @@ func geminiChunk(r *reply, data []byte) error {
 		}
 	}
 	u := chunk.Usage
-	r.meter(max(u.Total, u.Prompt+u.ToolPrompt+u.Candidates+u.Thoughts), final)
+	r.meter(inclusiveUsage(u.Prompt+u.ToolPrompt, u.Candidates+u.Thoughts, u.Total, inputDetails{Cached: u.Cached}), final)
 	return nil
 }

@@ -57,7 +57,7 @@ func (c *call) abandoned() {
 	}
 	b.health.waited = time.Since(c.began)
 	b.mu.Unlock()
-	c.record(c.size/bytesPerToken, nil)
+	c.record(gate.Usage{Input: c.size / bytesPerToken, Estimated: 1}, true, nil)
 }
 
 // Waited returns how long the last call went unanswered before it was given up, if it was.

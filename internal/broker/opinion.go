@@ -12,14 +12,20 @@ import (
 // OpinionInput is how many bytes of the patch, and of the log, the model is shown.
 const OpinionInput = 48 << 10
 
+// Opinion is the model's guess at a failure.
+type Opinion struct {
+	Text  string
+	Usage gate.Usage // it may be set even if there is no text
+}
+
 // SecondOpinion asks the pinned model for its guess at why a gate failed. It
 // offers no tools, spends no budget and works after [Broker.Close]. The caller
 // masks the patch and the log.
-func (b *Broker) SecondOpinion(ctx context.Context, why, patch, log string) (string, error) {
+func (b *Broker) SecondOpinion(ctx context.Context, why, patch, log string) (Opinion, error) {
 	e := b.endpoint
 	defer e.client.CloseIdleConnections()
 	if e.model.Name == "" {
-		return "", errors.New("the model block has no name")
+		return Opinion{}, errors.New("the model block has no name")
 	}
 	f := b.opinionFormat()
 	path, body := f.ask(e.model.Name, fmt.Sprintf(
@@ -29,22 +35,24 @@ func (b *Broker) SecondOpinion(ctx context.Context, why, patch, log string) (str
 			"<patch>\n%s\n</patch>\n\n<log>\n%s\n</log>", why, patch, log))
 	resp, err := e.post(ctx, path, nil, body)
 	if err != nil {
-		return "", e.reason(0, "cannot be reached: "+err.Error())
+		return Opinion{}, e.reason(0, "cannot be reached: "+err.Error())
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		data, _ := readAll(resp.Body) // the status says enough
-		return "", e.reason(resp.StatusCode, fmt.Sprintf("answered %d: %.300s", resp.StatusCode, e.mask.String(errorMessage(data))))
+		return Opinion{}, e.reason(resp.StatusCode, fmt.Sprintf("answered %d: %.300s", resp.StatusCode, e.mask.String(errorMessage(data))))
 	}
 	var rep reply
-	if _, err := readWhole(resp.Body, f, &rep); err != nil {
-		return "", e.reason(resp.StatusCode, "sent a bad reply: "+err.Error())
+	data, err := readWhole(resp.Body, f, &rep)
+	rep.estimate(len(body), len(data)/bytesPerToken)
+	if err != nil {
+		return Opinion{Usage: rep.usage}, e.reason(resp.StatusCode, "sent a bad reply: "+err.Error())
 	}
 	opinion := strings.TrimSpace(string(e.scrub([]byte(rep.text))))
 	if opinion == "" {
-		return "", e.reason(resp.StatusCode, "said nothing")
+		return Opinion{Usage: rep.usage}, e.reason(resp.StatusCode, "said nothing")
 	}
-	return fmt.Sprintf("%.4000s", opinion), nil
+	return Opinion{fmt.Sprintf("%.4000s", opinion), rep.usage}, nil
 }
 
 // opinionFormat prefers the format that the agent used, since some OpenAI

@@ -28,16 +28,19 @@ func unreadable(err error) error { return fmt.Errorf("cannot read it for the tra
 
 // reply is what has been read so far of one reply, in any format.
 type reply struct {
-	// sink is told the tokens that the reply has used so far and the calls that
-	// have just become complete. It returns whether they may be passed on.
-	sink func(tokens int, calls []gate.TraceStep) bool
+	// sink is told the tokens that the reply has used so far, whether that count
+	// is final, and the calls that have just become complete. It returns whether
+	// they may be passed on.
+	sink func(used gate.Usage, final bool, calls []gate.TraceStep) bool
 
 	recognised bool   // it is in the expected format
 	failure    string // an error that the endpoint reported within it
 	text       string // what the model said; not collected from streams
 	events     int
-	tokens     int
+	callBytes  int // of the input of its calls
+	usage      gate.Usage
 	metered    bool // the endpoint gave its final count of tokens
+	ended      bool
 	anthropic  anthropicUsage
 
 	drafts []*draft
@@ -62,7 +65,7 @@ type draft struct {
 func (r *reply) report() error {
 	calls := r.ready
 	r.ready = nil
-	if !r.sink(r.tokens, calls) {
+	if !r.sink(r.usage, r.metered || r.ended, calls) {
 		return errWithheld
 	}
 	return nil
@@ -153,6 +156,7 @@ func (r *reply) call(id, tool, input string, program bool) {
 		}
 		r.seen[key] = true
 	}
+	r.callBytes += len(input)
 	r.ready = append(r.ready, step)
 }
 
@@ -165,12 +169,6 @@ func keystrokes(args json.RawMessage) string {
 	}
 	_ = json.Unmarshal(args, &typed) // other tools may use these names for other types
 	return strings.TrimPrefix(strings.Join(append([]string{typed.Chars}, typed.Commands...), "\n"), "\n")
-}
-
-// meter notes the endpoint's count of the reply's tokens so far.
-func (r *reply) meter(tokens int, final bool) {
-	r.tokens = max(r.tokens, min(tokens, 1<<40))
-	r.metered = r.metered || final && tokens > 0
 }
 
 // fail notes the error object of a reply, if it has one.

@@ -63,8 +63,10 @@ func responsesWhole(r *reply, body []byte) error {
 		Output []responsesItem `json:"output"`
 		Error  json.RawMessage `json:"error"`
 		Usage  struct {
-			Input  int `json:"input_tokens"`
-			Output int `json:"output_tokens"`
+			Input   count        `json:"input_tokens"`
+			Details inputDetails `json:"input_tokens_details"`
+			Output  count        `json:"output_tokens"`
+			Total   count        `json:"total_tokens"`
 		} `json:"usage"`
 	}
 	if err := json.Unmarshal(body, &response); err != nil {
@@ -72,7 +74,8 @@ func responsesWhole(r *reply, body []byte) error {
 	}
 	r.recognised = r.recognised || response.Output != nil
 	r.fail(response.Error)
-	r.meter(response.Usage.Input+response.Usage.Output, true)
+	u := response.Usage
+	r.meter(inclusiveUsage(u.Input, u.Output, u.Total, u.Details), true)
 	for i, item := range response.Output {
 		var parts []struct {
 			Text string `json:"text"`

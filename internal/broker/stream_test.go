@@ -39,8 +39,8 @@ type reading struct {
 func read(f *format, body io.Reader) reading {
 	var got reading
 	var passed bytes.Buffer
-	rep := &reply{sink: func(tokens int, calls []gate.TraceStep) bool {
-		got.tokens = tokens
+	rep := &reply{sink: func(used gate.Usage, _ bool, calls []gate.TraceStep) bool {
+		got.tokens = used.Tokens()
 		for _, c := range calls {
 			got.steps, got.at = append(got.steps, c.Tool+" "+string(c.Args)+c.Text), append(got.at, passed.Len())
 		}
@@ -105,7 +105,7 @@ func TestWholeRepliesGiveTheSameSteps(t *testing.T) {
 		for _, c := range rep.ready {
 			got = append(got, c.Tool+" "+string(c.Args)+c.Text)
 		}
-		if err != nil || !slices.Equal(got, want) || rep.tokens != r.Tokens || !rep.metered || rep.text != r.Text {
+		if err != nil || !slices.Equal(got, want) || rep.usage.Tokens() != r.Tokens || !rep.metered || rep.text != r.Text {
 			t.Fatalf("got %q, %+v, %v; want %q", got, rep, err, want)
 		}
 	})

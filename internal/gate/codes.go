@@ -15,6 +15,7 @@ var (
 	WallClock        = define("wall_clock", Fail)
 	StepLimit        = define("step_limit", Fail)
 	TokenLimit       = define("token_limit", Fail)
+	CostLimit        = define("cost_limit", Fail)
 	ResourceLimit    = define("resource_limit", Fail)
 	SecretInPatch    = define("secret_in_patch", Fail)
 	UnportableChange = define("unportable_change", Fail)

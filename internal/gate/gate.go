@@ -91,6 +91,7 @@ type Limits struct {
 	WallClock      Duration `json:"wall_clock"`
 	Steps          int      `json:"steps"`
 	Tokens         int      `json:"tokens,omitempty"` // zero is no limit
+	Cost           float64  `json:"cost,omitempty"`   // of the model; zero is no limit
 	CommandTimeout Duration `json:"command_timeout"`
 	Resources
 }
@@ -160,7 +161,14 @@ type Model struct {
 	BaseURL       string `json:"base_url"`
 	KeyEnv        string `json:"key_env,omitempty"` // empty is no key
 	SecondOpinion bool   `json:"second_opinion,omitempty"`
+
+	Auth    string            `json:"auth,omitempty"` // BearerAuth, or empty for the API's own header
+	Headers map[string]string `json:"headers,omitempty"`
+	Price   *Price            `json:"price,omitempty"`
 }
+
+// BearerAuth sends a model's key in the Authorization header, whatever the API.
+const BearerAuth = "bearer"
 
 // Policy holds the settings of the built-in rules.
 type Policy struct {

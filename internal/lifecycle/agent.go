@@ -47,6 +47,8 @@ func (x *rooms) runAgent(r *room) error {
 	exit, err := x.exec(ctx, r, cmd)
 	if x.broker != nil {
 		seen.ModelTrouble = x.stopBroker()
+		seen.Usage = x.broker.Usage()
+		x.result.Cost.AddModel(x.gate.Model.Price, seen.Usage)
 	}
 	var traceErr error
 	seen.Trace, traceErr = traces.Finish()

@@ -23,6 +23,8 @@ type host interface {
 	open(ctx context.Context, o wire.Open, report func(gate.Connection)) (_ hostRoom, dir string, _ error)
 	// release must be called once for each gate, however far it came.
 	release(user string) (teardown func() receipt.Teardown)
+	// cost is one gate's share of the bill, if there is one. It is known after the teardown.
+	cost() *receipt.HostCost
 }
 
 // hostRoom is an open room. See [runner.Room].

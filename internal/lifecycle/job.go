@@ -49,6 +49,7 @@ func (j *job) start(ctx context.Context, free func()) {
 		j.emit(event.Event{Type: event.GateWaiting, Message: j.result.Verdict.String() + "; the receipt waits for the shared host to go"})
 	}
 	j.result.Teardown = teardown()
+	j.result.Cost.Host = j.host.cost()
 	j.finish()
 }
 

@@ -65,6 +65,8 @@ func (h *scriptedHost) open(_ context.Context, o wire.Open, _ func(gate.Connecti
 	return scriptedRoom{host: h, name: string(o.Room)}, "", h.call("open " + string(o.Room))
 }
 
+func (h *scriptedHost) cost() *receipt.HostCost { return nil }
+
 func (h *scriptedHost) release(string) func() receipt.Teardown {
 	_ = h.call("release")
 	return func() receipt.Teardown { return receipt.Teardown{Confirmed: true} }

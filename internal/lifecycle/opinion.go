@@ -33,7 +33,8 @@ func (j *job) secondOpinion(ctx context.Context, b *broker.Broker) {
 	if err != nil {
 		j.warn(gate.Reasonf(gate.NoSecondOpinion, "there is no second opinion: %v", err))
 	}
-	j.result.SecondOpinion = j.mask.String(opinion)
+	j.result.SecondOpinion = j.mask.String(opinion.Text)
+	j.result.Cost.AddModel(j.gate.Model.Price, opinion.Usage)
 }
 
 // excerpt returns the start or the end of a file of the evidence, which is

@@ -47,6 +47,7 @@ type hostSession struct {
 
 	gone     chan struct{} // closed when teardown is set
 	teardown receipt.Teardown
+	share    *receipt.HostCost // of each gate in the bill
 }
 
 func newHostSession(r *run, g *gate.Gate) *hostSession {

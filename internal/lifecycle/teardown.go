@@ -83,10 +83,26 @@ func (s *hostSession) leave() {
 	}
 	<-s.ready
 	s.teardown = s.lease.Release()
+	s.share = s.splitBill()
 	if !s.host.Disposable() && s.client != nil {
 		s.teardown = s.tidy()
 	}
 }
+
+// splitBill returns what each gate's share of the host has cost until now.
+func (s *hostSession) splitBill() *receipt.HostCost {
+	if s.lease.Host == nil {
+		return nil
+	}
+	price := s.lease.Host.Facts().Price
+	if price == nil {
+		return nil
+	}
+	ordered := s.lease.Expires.Add(-s.host.MaxLifetime.Std() - time.Second) // the expiry is rounded up
+	return new(price.Share(time.Since(ordered), len(s.gates)))
+}
+
+func (s *hostSession) cost() *receipt.HostCost { return s.share }
 
 // tidy has the runner on a host that outlives the run remove what it made.
 func (s *hostSession) tidy() receipt.Teardown {

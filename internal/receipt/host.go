@@ -19,13 +19,6 @@ type HostFacts struct {
 	Price       *Price         `json:"price,omitempty"`
 }
 
-// Price is what a cloud host costs, before tax.
-type Price struct {
-	Currency string  `json:"currency"`
-	Hourly   float64 `json:"hourly"`
-	AtMost   float64 `json:"at_most"` // if it lives until its expiry
-}
-
 // Teardown records what was removed. It is confirmed only when everything that
 // the run made was seen to be gone.
 type Teardown struct {

@@ -33,6 +33,7 @@ type Result struct {
 	Rules         []Rule             `json:"rules"`
 	Patch         *gate.PatchSummary `json:"patch,omitempty"`
 	Trace         *gate.TraceSummary `json:"trace,omitempty"`
+	Cost          Cost               `json:"cost,omitzero"`
 	Denied        []gate.Connection  `json:"denied,omitempty"` // the first of each phase, host and port
 	Drift         []Drift            `json:"drift,omitempty"`
 	SecondOpinion string             `json:"second_opinion,omitempty"`

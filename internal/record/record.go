@@ -98,6 +98,7 @@ type Canary struct {
 // Agent is what was seen of the agent beyond its step.
 type Agent struct {
 	Trace        gate.TraceFacts
+	Usage        gate.Usage    // of its calls to the model
 	Listeners    []int         // ports on which it left a process listening
 	Stops        []gate.Reason // the limits and rules for which it was stopped
 	ModelTrouble *gate.Reason  // why the model did not serve its last call

@@ -67,11 +67,17 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if g.Limits.Tokens > 0 {
 		limits += fmt.Sprintf(", %d tokens", g.Limits.Tokens)
 	}
+	if g.Limits.Cost > 0 {
+		limits += ", a model cost of " + gate.Amount(g.Limits.Cost)
+	}
 	row("limits", limits+roomLimits(g.Limits.Resources))
 	row("env", fmt.Sprintf("allow %s; set %s; secrets %s", orNone(g.Env.Allow), orNone(slices.Sorted(maps.Keys(g.Env.Set))), orNone(g.Secrets())))
 	row("network", fmt.Sprintf("setup %s; agent %s; check %s", orNone(g.Network.Setup), orNone(g.Network.Agent), orNone(g.Network.Check)))
 	if m := g.Model; m != nil {
 		row("model", fmt.Sprintf("%s at %s (%s), key from %s", cmp.Or(m.Name, "any"), m.BaseURL, m.API, cmp.Or(m.KeyEnv, "nowhere")))
+		for _, line := range plannedModel(m) {
+			row("", line)
+		}
 	}
 	var reads []string
 	for _, path := range g.Config.Reads {

@@ -276,7 +276,7 @@ func facts(r *receipt.Result) []fact {
 		}
 		all = append(all, fact{"agent", agent})
 	}
-	all = append(all, fact{"artifacts", artifactWords(r)}, fact{"teardown", teardownWord(r)})
+	all = append(all, fact{"cost", costWords(r.Cost)}, fact{"artifacts", artifactWords(r)}, fact{"teardown", teardownWord(r)})
 	return slices.DeleteFunc(all, func(f fact) bool { return f.Value == "" })
 }
 

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"strings"
 	"sync"
 	"time"
@@ -180,9 +179,4 @@ func NothingOffered(host gate.Host, offered []string) error {
 	}
 	return gate.Reasonf(gate.BadHost, "%s does not offer %s %s", host.Provider, strings.Join(host.Types, " or "), where).
 		WithHint("it offers %s", strings.Join(offered, "; "))
-}
-
-// Price rounds amounts to millionths, which rids them of binary fractions.
-func Price(currency string, hourly, atMost float64) receipt.Price {
-	return receipt.Price{Currency: currency, Hourly: math.Round(hourly*1e6) / 1e6, AtMost: math.Round(atMost*1e6) / 1e6}
 }

@@ -8,11 +8,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/digitalocean/godo"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider/cloud"
+	"gatekeeper/internal/receipt"
 )
 
 // leastCharge is what the shortest-lived droplet costs, in dollars.
@@ -51,9 +53,10 @@ func (a *api) Offers(ctx context.Context, host gate.Host) ([]cloud.Offer, error)
 		for _, region := range host.Locations {
 			if i >= 0 && slices.Contains(sizes[i].Regions, region) {
 				hourly := sizes[i].PriceHourly
+				billing := receipt.Billing{Unit: time.Second, Least: max(hourly/60, leastCharge)}
 				offers = append(offers, cloud.Offer{
 					Type: slug, Location: region, Arch: "amd64", ImageID: int64(image.ID),
-					Price: cloud.Price("USD", hourly, max(hourly*host.MaxLifetime.Std().Hours(), hourly/60, leastCharge)),
+					Price: receipt.NewPrice("USD", hourly, billing, host.MaxLifetime.Std()),
 				})
 			}
 		}

@@ -3,7 +3,6 @@ package hetzner
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -152,7 +151,7 @@ func (c catalog) price(serverType *hcloud.ServerType, location string, lifetime 
 		}
 		hourly += amount
 	}
-	return cloud.Price(c.pricing.Currency, hourly, hourly*math.Ceil(lifetime.Hours())), nil
+	return receipt.NewPrice(c.pricing.Currency, hourly, receipt.Billing{Unit: time.Hour}, lifetime), nil
 }
 
 func (c catalog) describe() (offered []string) {
