@@ -269,6 +269,13 @@ func (f *Folder) writeGate(g *gate.Gate) error {
 func Recorded(g *gate.Gate) *gate.Gate {
 	recorded := *g
 	recorded.Source.Repo = withoutCredentials(g.Source.Repo)
+	// The gate.json of an older run lacks these settings.
+	recorded.Attempts = max(g.Attempts, 1)
+	if g.Agent != nil {
+		agent := *g.Agent
+		agent.MustFinish = new(!agent.MayStopEarly())
+		recorded.Agent = &agent
+	}
 	if g.Model != nil {
 		model := *g.Model
 		model.BaseURL = withoutCredentials(model.BaseURL)

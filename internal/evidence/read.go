@@ -125,5 +125,5 @@ func (rec *Record) Gate() (*gate.Gate, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s in %s: %w", receipt.FileGate, rec.Dir, err)
 	}
-	return &g, nil
+	return Recorded(&g), nil
 }

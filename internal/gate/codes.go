@@ -64,6 +64,7 @@ var (
 	NoCanary        = define("no_canary", Pass)
 	ExitCodeOnly    = define("exit_code_only", Pass)
 	CacheUnused     = define("cache", Pass)
+	AgentUnfinished = define("agent_unfinished", Pass)
 	DirectDial      = define("direct_dial", Pass)
 	ModelSilent     = define("model_silent", Pass)
 	ModelRefused    = define("model_refused", Pass)

@@ -33,6 +33,7 @@ type TraceFacts struct {
 	Present  bool
 	Problem  string // why the agent's own trace does not parse, if it does not
 	TooLarge bool   // the problem is a size limit, which fails the gate even without require_trace
+	Cut      bool   // it went so far past the step limit that its end was not read
 	Commands []string
 	Banned   []string // a message for each step that ran a banned command
 }

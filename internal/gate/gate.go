@@ -17,6 +17,7 @@ type Gate struct {
 	Host        Host             `json:"host"`
 	Task        []byte           `json:"-"` // recorded as task.md, byte for byte
 	TaskFile    string           `json:"task_file,omitempty"`
+	Attempts    int              `json:"attempts"`
 	Source      Source           `json:"source"`
 	Env         Env              `json:"env"`
 	Limits      Limits           `json:"limits"`
@@ -30,6 +31,9 @@ type Gate struct {
 	Fingerprint *FingerprintRule `json:"fingerprint,omitempty"`
 	Asserts     []Assert         `json:"asserts,omitempty"`
 }
+
+// MaxAttempts is the most attempts that a gate may have.
+const MaxAttempts = 100
 
 // Cold reports whether the gate tests the commit as it is, with no change.
 func (g *Gate) Cold() bool { return g.Agent == nil && g.Patch == nil }
@@ -136,7 +140,14 @@ type Agent struct {
 	Version string   `json:"version,omitempty"`
 	Args    []string `json:"args,omitempty"`
 	Secrets []string `json:"secrets,omitempty"`
+
+	Timeout Duration `json:"timeout,omitempty"` // of each attempt; zero is no limit
+	// MustFinish is true when it is nil, as in the gate.json of an older run.
+	MustFinish *bool `json:"must_finish"`
 }
+
+// MayStopEarly reports whether the patch is proved even if the agent does not finish.
+func (a *Agent) MayStopEarly() bool { return a.MustFinish != nil && !*a.MustFinish }
 
 // Patch is an existing change: File (absolute) or Ref.
 type Patch struct {

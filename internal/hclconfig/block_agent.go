@@ -17,6 +17,16 @@ var agentTable = table[gate.Agent]{
 		"More arguments for a preset"),
 	attr("secrets", secretsType, func(a *gate.Agent) *[]string { return &a.Secrets }, widen.OnNewItem(),
 		"The [secrets](#secrets) that the agent gets"),
+	attr("timeout", durationType, func(a *gate.Agent) *gate.Duration { return &a.Timeout }, widen.OnRise().OrRemoval(),
+		"How long the agent may run in each attempt"),
+	attr("must_finish", mustFinishType, func(a *gate.Agent) **bool { return &a.MustFinish }, widen.WhenTurnedOff(),
+		"If false, the patch is [proved anyway](nightly.md#an-agent-that-does-not-finish) when the agent exits non-zero or runs out of its time, steps, tokens or cost").or(new(true)),
+}
+
+var mustFinishType = valueType[*bool]{
+	name: boolType.name,
+	read: func(b *block, name string, fallback *bool) *bool { return new(b.boolean(name, *fallback)) },
+	show: func(v *bool) []string { return boolType.show(*v) },
 }
 
 func decodeAgent(g *block) {

@@ -16,6 +16,8 @@ var gateTable = table[gate.Gate]{
 		"What the agent is to do. A gate with an `agent` needs this or `task_file`"),
 	manual("task_file", "string", func(g *gate.Gate) []string { return unlessZero(g.TaskFile) }, widen.Never(),
 		"A file that holds the task. It reaches the agent and the evidence byte for byte").namesFile(),
+	attr("attempts", countType(gate.MaxAttempts), func(g *gate.Gate) *int { return &g.Attempts }, widen.OnRise(),
+		"How often the agent may [try](nightly.md#attempts) before the gate fails").or(1),
 }
 
 // decodeGate fills in one gate. Later parts are checked against earlier ones.
@@ -34,6 +36,9 @@ func decodeGate(b *block, name string) *gate.Gate {
 	decodeAgent(b)
 	decodePatch(b)
 	decodeTask(b)
+	if g.Attempts > 1 && g.Agent == nil && !b.misspelt {
+		b.errorf("attempts", "attempts needs an agent").hint("to run a check several times, use its repeat")
+	}
 	decodeSetups(b)
 	decodeChecks(b)
 	decodePolicy(b)

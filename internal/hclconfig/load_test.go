@@ -61,7 +61,7 @@ func minutes(n int) gate.Duration { return gate.Duration(time.Duration(n) * time
 func TestSmallestGateHasEveryDefault(t *testing.T) {
 	g := load(t, inGate("")).Gates[0]
 	equal(t, "gate", *g, gate.Gate{
-		Name: "g", Config: g.Config, Host: gate.LocalHost(), Source: gate.Source{SHA: "HEAD"},
+		Name: "g", Config: g.Config, Host: gate.LocalHost(), Attempts: 1, Source: gate.Source{SHA: "HEAD"},
 		Limits: gate.Limits{WallClock: minutes(1), Steps: 80, CommandTimeout: minutes(15)},
 		Checks: []gate.Check{{Command: gate.Command{Name: "c", Run: "true", Timeout: minutes(15)}, Repeat: 1}},
 		Policy: gate.DefaultPolicy(),
@@ -204,7 +204,7 @@ gate "p" {
 	})
 	a, p := file.Gates[0], file.Gates[1]
 	equal(t, "gate", *a, gate.Gate{
-		Name: "a", Host: file.Hosts[3], Task: []byte(task), TaskFile: in("task.md"),
+		Name: "a", Host: file.Hosts[3], Task: []byte(task), TaskFile: in("task.md"), Attempts: 1,
 		Config:  gate.Config{Path: in("gate.hcl"), SHA256: a.Config.SHA256, Files: a.Config.Files, Variables: a.Config.Variables, Reads: list(in("base.txt"), in("missing"), in("task.md"))},
 		Source:  gate.Source{Repo: in("../other"), SHA: "main", Dir: "web", Exclude: list("*.pem"), Keep: list("test.pem")},
 		Env:     gate.Env{Allow: list("CI"), Set: map[string]string{"TZ": "CET", "N": "2"}},
@@ -212,7 +212,7 @@ gate "p" {
 		Network: gate.Network{Setup: list("a.example"), Agent: list("*.b.example:8443"), Check: list("*")},
 		Setups:  []gate.Command{{Name: "s", Run: "echo ${A} %{b}", Timeout: minutes(4), Secrets: list("S")}},
 		Model:   &gate.Model{API: gate.OpenAI, Name: "m", BaseURL: "https://api.openai.com/v1", KeyEnv: "OPENAI_API_KEY", SecondOpinion: true},
-		Agent:   &gate.Agent{Preset: "codex", Version: "1.2.3", Args: list("--x"), Secrets: list("T")},
+		Agent:   &gate.Agent{Preset: "codex", Version: "1.2.3", Args: list("--x"), Secrets: list("T"), MustFinish: new(true)},
 		Checks: []gate.Check{
 			{Command: gate.Command{Name: "c", Run: "x", Timeout: minutes(3)}, RedBefore: true, JUnit: "out/r.xml", Repeat: 3},
 			{Command: gate.Command{Name: "d", Run: "y", Timeout: minutes(3)}, WhenChanged: list("*.go"), Frozen: "slow", Repeat: 1},

@@ -65,7 +65,7 @@ func (x *rooms) runAgent(r *room) error {
 
 func (x *rooms) agentCommand() command {
 	agent := x.gate.Agent
-	cmd := x.newCommand(gate.KindAgent, gate.Command{Name: "agent", Run: agent.Run, Secrets: agent.Secrets}, gate.PhaseAgent, x.gate.Network.Agent)
+	cmd := x.newCommand(gate.KindAgent, gate.Command{Name: "agent", Run: agent.Run, Timeout: agent.Timeout, Secrets: agent.Secrets}, gate.PhaseAgent, x.gate.Network.Agent)
 	cmd.Files = []wire.File{{Variable: "TASK_PATH", Name: receipt.FileTask, Data: x.gate.Task}}
 	cmd.Listeners = !x.gate.Policy.AllowServers
 	if usesPreset(x.gate) {

@@ -21,7 +21,7 @@ import (
 
 const (
 	// overshoot is how many steps past the limit are still recorded. An agent
-	// takes a moment to stop, and the gate has failed by then.
+	// takes a moment to stop.
 	overshoot = 1000
 	maxBanned = 20 // messages kept
 )
@@ -140,9 +140,11 @@ func (r *Recorder) record(w *counter, step gate.TraceStep) (allowed bool) {
 	return step.Banned == "" && w.steps <= limit
 }
 
-// overLimit reports whether a source is so far past a limit that it is ignored.
+// overLimit reports whether a source is so far past a limit that it is ignored, and notes that in the facts.
 func (r *Recorder) overLimit(w *counter) bool {
-	return w.steps-overshoot >= r.gate.Limits.Steps || w.bytes > gate.MaxTrace
+	over := w.steps-overshoot >= r.gate.Limits.Steps || w.bytes > gate.MaxTrace
+	r.facts.Cut = r.facts.Cut || over
+	return over
 }
 
 func (r *Recorder) banned(where, entry, text string) {

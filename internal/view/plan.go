@@ -71,6 +71,9 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 		limits += ", a model cost of " + gate.Amount(g.Limits.Cost)
 	}
 	row("limits", limits+roomLimits(g.Limits.Resources))
+	if tries := plannedAttempts(g); tries != "" {
+		row("agent", tries)
+	}
 	row("env", fmt.Sprintf("allow %s; set %s; secrets %s", orNone(g.Env.Allow), orNone(slices.Sorted(maps.Keys(g.Env.Set))), orNone(g.Secrets())))
 	row("network", fmt.Sprintf("setup %s; agent %s; check %s", orNone(g.Network.Setup), orNone(g.Network.Agent), orNone(g.Network.Check)))
 	if m := g.Model; m != nil {

@@ -88,6 +88,7 @@ gate "agent" {
   for_each = { a = 1 }       # { a = 1, b = 2 }
   host     = host.hetzner.vm # host.local.here
   task     = "a"             # harmless "b"
+  attempts = 2               # 3
 
   source {
     repo    = null      # "https://git.example/a"
@@ -144,6 +145,9 @@ gate "agent" {
     version = "1.0.0"    # null
     args    = []         # ["--x"]
     secrets = ["S"]      # ["T"]
+
+    timeout     = "1m" # null
+    must_finish = true # false
   }
   check "a" {
     run        = "a"   # "b"
