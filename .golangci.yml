@@ -38,6 +38,12 @@ linters:
             - {pkg: net$, desc: *pure}
             - {pkg: net/http, desc: *pure}
             - {pkg: os/exec, desc: *pure}
+        catalog:
+          files: ["**/internal/{provider/catalog,hclconfig}/**", "!$test"]
+          list-mode: lax
+          allow: [gatekeeper/internal/provider/catalog$]
+          deny:
+            - {pkg: gatekeeper/internal/provider, desc: reading a gate file needs no provider's code or SDK}
         hcl:
           files: [$all, "!**/internal/hclconfig/**", "!**/internal/scaffold/**", "!$test"]
           deny:

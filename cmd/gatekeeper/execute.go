@@ -13,6 +13,7 @@ import (
 	"gatekeeper/internal/git"
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/view"
 )
@@ -68,7 +69,7 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 func (x *execution) config(gates []*gate.Gate) (lifecycle.Config, error) {
 	home, err := lease.Home(os.Getenv)
 	for _, g := range gates {
-		if err != nil && g.Host.Disposable() { // only those are journalled
+		if err != nil && catalog.Of(g.Host).Disposable { // only those are journalled
 			return lifecycle.Config{}, err
 		}
 	}

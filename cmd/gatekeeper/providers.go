@@ -6,7 +6,9 @@ import (
 	"os"
 	"slices"
 
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/docker"
 	"gatekeeper/internal/provider/hetzner"
@@ -15,13 +17,13 @@ import (
 	"gatekeeper/internal/provider/ssh"
 )
 
-// providers registers each kind of host.
+// providers has the code of each provider that the catalog describes.
 var providers = map[string]provider.Open{
-	"digitalocean": digitalocean.Open,
-	"hetzner":      hetzner.Open,
-	"docker":       docker.Open,
-	"local":        local.Open,
-	"ssh":          ssh.Open,
+	catalog.DigitalOcean: digitalocean.Open,
+	catalog.Hetzner:      hetzner.Open,
+	catalog.Docker:       docker.Open,
+	gate.Local:           local.Open,
+	catalog.SSH:          ssh.Open,
 }
 
 func providerNames() []string { return slices.Sorted(maps.Keys(providers)) }

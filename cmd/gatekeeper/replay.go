@@ -14,6 +14,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/replay"
 	"gatekeeper/internal/verify"
@@ -61,7 +62,7 @@ not verify, 2 gatekeeper could not tell, 3 teardown not confirmed.`,
 }
 
 func (f *replayFlags) replay(cmd *cobra.Command, dir string) (err error) {
-	if i := slices.IndexFunc(f.Allow, gate.NeverPassed); i >= 0 {
+	if i := slices.IndexFunc(f.Allow, catalog.NeverPassed); i >= 0 {
 		return fmt.Errorf("--allow %s: that variable never reaches a room", f.Allow[i])
 	}
 	if f.Repo, err = filepath.Abs(f.Repo); err != nil {

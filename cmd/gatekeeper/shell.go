@@ -17,6 +17,7 @@ import (
 	"gatekeeper/internal/git"
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/replay"
 	"gatekeeper/internal/text"
@@ -140,7 +141,7 @@ func chooseGate(names []string) error {
 
 // recordedGate verifies evidence, and rebuilds the chosen gate from it.
 func (f *shellFlags) recordedGate(cmd *cobra.Command, dir string) (_ *gate.Gate, err error) {
-	if i := slices.IndexFunc(f.Allow, gate.NeverPassed); i >= 0 {
+	if i := slices.IndexFunc(f.Allow, catalog.NeverPassed); i >= 0 {
 		return nil, fmt.Errorf("--allow %s: that variable never reaches a room", f.Allow[i])
 	}
 	if _, err := os.Stat(f.Repo); err == nil || !strings.Contains(f.Repo, ":") {
@@ -179,7 +180,7 @@ func (f *shellFlags) recordedGate(cmd *cobra.Command, dir string) (_ *gate.Gate,
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a room of gate %s: %w", rec.Result.Gate, err)
 	}
-	if f.host == "" && rec.Result.Host.Provider != gate.Local {
+	if f.host == "" && !catalog.Named(rec.Result.Host.Provider).ThisMachine {
 		notes = append(notes, "the recorded host was "+rec.Result.Host.Provider+", and this one is local; --config and --host choose another")
 	}
 	for _, note := range notes {

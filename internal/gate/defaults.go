@@ -1,9 +1,6 @@
 package gate
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Size limits, in bytes. Only a log is ever cut short; the others are refused.
 const (
@@ -65,14 +62,3 @@ func DefaultPolicy() Policy {
 
 // LocalHost is the host of a file that declares none, and of --host local.
 func LocalHost() Host { return Host{Provider: Local, BootTimeout: DefaultBootTimeout} }
-
-// CloudTokens names the variables that hold a cloud's credentials.
-func CloudTokens() []string {
-	return []string{"HCLOUD_TOKEN", "DIGITALOCEAN_TOKEN", "DIGITALOCEAN_ACCESS_TOKEN"}
-}
-
-// NeverPassed reports whether a variable of the operator's may never reach a
-// room or a model endpoint.
-func NeverPassed(name string) bool {
-	return name == "SSH_AUTH_SOCK" || slices.Contains(CloudTokens(), name)
-}

@@ -9,7 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/zclconf/go-cty/cty"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 )
 
 // commandEnvType is the variables of one command.
@@ -19,7 +19,7 @@ var commandEnvType = valueType[map[string]string]{name: "map", show: pairs, read
 
 // commandVariable admits the names that a command's env may set.
 func (b *block) commandVariable(name string) error {
-	if gate.NeverPassed(name) {
+	if catalog.NeverPassed(name) {
 		return fmt.Errorf("%s never reaches a room", name)
 	}
 	if secrets, ok := b.known("secrets"); ok && secrets.CanIterateElements() && slices.ContainsFunc(secrets.AsValueSlice(), cty.StringVal(name).RawEquals) {

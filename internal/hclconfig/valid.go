@@ -7,15 +7,13 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
-	"golang.org/x/crypto/ssh"
-
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
+	"gatekeeper/internal/text"
 )
 
 // validator says what is wrong with a string. Whatever ends up in an argument
@@ -24,39 +22,13 @@ type validator func(string) error
 
 var errNUL = errors.New("a NUL character is not allowed")
 
-// form makes a validator of a regular expression, compiled when first used.
-func form(pattern, want string) validator {
-	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) })
-	return func(s string) error {
-		if len(s) > 255 || !re().MatchString(s) {
-			return fmt.Errorf("%q is not %s", s, want)
-		}
-		return nil
-	}
-}
-
-const (
-	labelForm = `[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?`
-	hopForm   = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?`
-)
-
 var (
-	nameForm       = form(`[\w-]+`, "a valid name: use letters, digits, _ and -")
-	envName        = form(`[A-Za-z_]\w*`, "the name of an environment variable: use letters, digits and _, with no wildcard")
-	packageName    = form(`[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=\d([\w.+:~-]*[\w+~])?)?`, `the name of a Debian package, such as "python3-venv"`)
-	toolName       = form(`\w[\w.+-]*`, `the name of a command on your PATH, such as "node"`)
-	userName       = form(`\w[\w.@-]*`, "a user name")
-	hostAlias      = form(`\w[\w.-]*`, "a host name, an IP address or an ssh_config alias; the user and the port have attributes of their own")
-	jumpHosts      = form(hopForm+`(,`+hopForm+`)*`, "a jump host: write [user@]host[:port]")
-	imageName      = form(`[A-Za-z0-9][\w.:/@+-]*`, "the name of an image")
-	cloudSlug      = form(`[A-Za-z0-9][\w.-]*`, "a name that the cloud would know")
-	labelKey       = form(`([a-z0-9][a-z0-9.-]*/)?`+labelForm, "a label's key: use up to 63 letters, digits, _, - and ., with a letter or digit at each end")
-	labelValue     = form(`(`+labelForm+`)?`, "a label's value: use up to 63 letters, digits, _, - and ., with a letter or digit at each end")
-	tagName        = form(`[\w:-]+`, "a tag: use letters, digits, _, - and :")
-	version        = form(`\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?`, `an exact version, such as "1.2.3"`)
-	modelName      = form(`[\w@][\w.:/@+\[\]-]*`, "the name of a model")
-	keyFingerprint = form(`SHA256:[A-Za-z0-9+/]{43}`, "the fingerprint of a key")
-	factKey        = form(`[^\s=]+`, "a key of a fingerprint")
+	nameForm    = text.Form(`[\w-]+`, "a valid name: use letters, digits, _ and -")
+	envName     = text.Form(`[A-Za-z_]\w*`, "the name of an environment variable: use letters, digits and _, with no wildcard")
+	packageName = text.Form(`[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=\d([\w.+:~-]*[\w+~])?)?`, `the name of a Debian package, such as "python3-venv"`)
+	version     = text.Form(`\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?`, `an exact version, such as "1.2.3"`)
+	modelName   = text.Form(`[\w@][\w.:/@+\[\]-]*`, "the name of a model")
+	factKey     = text.Form(`[^\s=]+`, "a key of a fingerprint")
 )
 
 func validName(s string) error {
@@ -85,44 +57,9 @@ func oneOf(known ...string) validator {
 	}
 }
 
-// notOurs keeps users from forging the marks by which leftovers are found.
-func notOurs(valid validator) validator {
-	return func(s string) error {
-		if strings.HasPrefix(strings.ToLower(s), "gatekeeper-") {
-			return fmt.Errorf("%q is reserved: gatekeeper marks what it creates with gatekeeper-…", s)
-		}
-		return valid(s)
-	}
-}
-
 func hostPattern(s string) error {
 	_, err := gate.ParseHostPattern(s)
 	return err
-}
-
-func address(s string) error {
-	if addr, err := netip.ParseAddr(s); err == nil && addr.Zone() == "" {
-		return nil
-	}
-	return hostAlias(s)
-}
-
-func cidr(s string) error {
-	prefix, err := netip.ParsePrefix(s)
-	if err != nil {
-		return fmt.Errorf(`%q is not a CIDR, such as "203.0.113.7/32"`, s)
-	}
-	if prefix != prefix.Masked() {
-		return fmt.Errorf("%q has bits set after its prefix: write %q for the network", s, prefix.Masked())
-	}
-	return nil
-}
-
-func hostKey(s string) error {
-	if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(s)); err != nil && keyFingerprint(s) != nil {
-		return errors.New(`it is not a public key, such as "ssh-ed25519 AAAA…", or its fingerprint, "SHA256:…"`)
-	}
-	return nil
 }
 
 func revision(s string) error {
@@ -204,7 +141,7 @@ func settable(s string) error {
 // passable admits the operator's variables that may enter a room.
 func passable(s string) error {
 	switch {
-	case gate.NeverPassed(s):
+	case catalog.NeverPassed(s):
 		return fmt.Errorf("%s never leaves your machine", s)
 	case s == "PATH" || s == "LANG" || s == "TZ":
 		return fmt.Errorf("a room has its own %s; to replace it, use set in the env block", s)
@@ -216,7 +153,7 @@ func keyName(s string) error {
 	switch {
 	case s == "":
 		return nil
-	case gate.NeverPassed(s):
+	case catalog.NeverPassed(s):
 		return fmt.Errorf("%s never leaves your machine", s)
 	case envName(s) != nil:
 		return errors.New("it must be the name of an environment variable, not the key itself")

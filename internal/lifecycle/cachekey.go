@@ -10,6 +10,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/glob"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/runner/wire"
 	"gatekeeper/internal/source"
 )
@@ -70,7 +71,7 @@ func (x *rooms) cacheKey(i int) (wire.CacheKey, error) {
 		sum := sha256.New()
 		err = json.NewEncoder(sum).Encode(in)
 		key.ID = fmt.Sprintf("%x", sum.Sum(nil))
-		if !g.Host.Disposable() {
+		if !catalog.Of(g.Host).Disposable {
 			key.Keep = g.Setups[i].Cache.Keep.Std()
 		}
 		return key, err

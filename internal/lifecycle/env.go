@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 )
 
 // secretNames returns all that must be masked in a gate's output: its secrets
@@ -42,7 +43,7 @@ func (r *run) secretValues(g *gate.Gate) ([]string, error) {
 // passed returns NAME=value for each of the operator's variables that is set.
 func (r *run) passed(names []string) (env []string) {
 	for _, name := range names {
-		if value, ok := r.LookupEnv(name); ok && !gate.NeverPassed(name) {
+		if value, ok := r.LookupEnv(name); ok && !catalog.NeverPassed(name) {
 			env = append(env, name+"="+value)
 		}
 	}

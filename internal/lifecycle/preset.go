@@ -14,6 +14,7 @@ import (
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/preset"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/wire"
 )
@@ -29,7 +30,7 @@ func usesPreset(g *gate.Gate) bool { return g.Agent != nil && g.Agent.Preset != 
 // presetCache returns the folder that the operator has chosen for a host's presets and kept caches, if any.
 func (s *hostSession) presetCache() string {
 	dir := s.run.getenv("GATEKEEPER_CACHE")
-	if dir == "" || s.host.Provider != gate.Local {
+	if dir == "" || !catalog.Of(s.host).ThisMachine {
 		return ""
 	}
 	dir, _ = filepath.Abs(dir) // without a working folder, the usual place will do

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/redact"
 )
 
@@ -22,7 +23,7 @@ func (r *run) commandEnv(c gate.Command) (env []string) {
 
 // secretIn returns the name of the secret or the cloud's token that a value holds, or "".
 func (cfg Config) secretIn(g *gate.Gate, value string) string {
-	for _, name := range append(secretNames(g), gate.CloudTokens()...) {
+	for _, name := range append(secretNames(g), catalog.Credentials()...) {
 		secret, _ := cfg.LookupEnv(name)
 		if secret = strings.TrimSpace(secret); len(secret) >= shortestCredential && strings.Contains(value, secret) {
 			return name

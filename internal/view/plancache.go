@@ -1,6 +1,9 @@
 package view
 
-import "gatekeeper/internal/gate"
+import (
+	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
+)
 
 // plannedCache describes a setup's cache.
 func plannedCache(g *gate.Gate, c *gate.Cache) string {
@@ -8,7 +11,7 @@ func plannedCache(g *gate.Gate, c *gate.Cache) string {
 	if c.WholeCheckout {
 		words += "; sees the whole checkout"
 	}
-	if c.Keep > 0 && !g.Host.Disposable() {
+	if c.Keep > 0 && !catalog.Of(g.Host).Disposable {
 		return words + "; kept for " + c.Keep.String()
 	}
 	return words + "; ends with the run"

@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 )
 
@@ -79,8 +80,8 @@ func (pool *Pool) DestroyMarked(ctx context.Context, name, run string) ([]Outcom
 }
 
 func gcCommand(name string) string {
-	if name == gate.Docker {
-		return "gatekeeper gc --docker"
+	if catalog.Named(name).SearchFlag != "" {
+		return "gatekeeper gc --" + name
 	}
 	return "gatekeeper gc"
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/digitalocean/godo"
 	"golang.org/x/time/rate"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/cloud"
 )
 
@@ -34,7 +34,7 @@ type api struct {
 // Open implements [provider.Open].
 func Open(options provider.Options) (provider.Provider, error) {
 	client, err := cloud.NewClient(cloud.Access{
-		TokenVariables:   []string{"DIGITALOCEAN_TOKEN", "DIGITALOCEAN_ACCESS_TOKEN"},
+		TokenVariables:   catalog.Named(catalog.DigitalOcean).Credentials,
 		EndpointVariable: "DIGITALOCEAN_API_URL", DefaultEndpoint: "https://api.digitalocean.com",
 		// Of the 250 calls a minute, this leaves 55 for urgent deletions.
 		Pace: rate.NewLimiter(rate.Every(time.Minute/155), 40),
@@ -56,7 +56,7 @@ func Open(options provider.Options) (provider.Provider, error) {
 		cloud.Key: {Pace: rate.NewLimiter(rate.Every(10*time.Second), 3), Fetch: a.fetchKeys},
 	}
 	return cloud.New(cloud.Vendor{
-		Name: gate.DigitalOcean, API: a, FirewallLast: true, Tags: tagsOf,
+		Name: catalog.DigitalOcean, API: a, FirewallLast: true, Tags: tagsOf,
 		// Tags come first, so that a live run's tag is never seen without its key.
 		Kinds: []string{cloud.Tag, cloud.Server, cloud.Firewall, cloud.Key},
 	}, client, options), nil

@@ -16,6 +16,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 )
 
@@ -55,7 +56,7 @@ func (e *engine) Create(ctx context.Context, req provider.Request) (provider.Hos
 		return nil, fmt.Errorf("copy the runner into container %s: %w", req.Name, err)
 	}
 	return &host{api: e.api, id: id, facts: receipt.HostFacts{
-		Provider: gate.Docker, Isolation: gate.Container, Name: req.Name, ID: shortID(id),
+		Provider: catalog.Docker, Isolation: gate.Container, Name: req.Name, ID: shortID(id),
 		Arch: img.arch, Image: req.Host.Image, ImageDigest: img.digest, Shared: req.Host.Shared,
 	}}, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 )
 
@@ -38,7 +39,7 @@ func Open(opts provider.Options) (provider.Provider, error) {
 func (e *engine) Account() provider.Account { return provider.Account{Endpoint: e.api.DaemonHost()} }
 
 func (e *engine) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
-	facts := receipt.HostFacts{Provider: gate.Docker, Isolation: gate.Container, Image: host.Image, Shared: host.Shared}
+	facts := receipt.HostFacts{Provider: catalog.Docker, Isolation: gate.Container, Image: host.Image, Shared: host.Shared}
 	if err := checkReference(host.Image); err != nil {
 		return facts, err
 	}

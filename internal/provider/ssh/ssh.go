@@ -14,6 +14,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/provider/sshconn"
 	"gatekeeper/internal/receipt"
@@ -66,7 +67,7 @@ type route struct {
 }
 
 func (r *route) facts() receipt.HostFacts {
-	return receipt.HostFacts{Provider: gate.SSH, Isolation: gate.Namespaces, Address: r.hostname}
+	return receipt.HostFacts{Provider: catalog.SSH, Isolation: gate.Namespaces, Address: r.hostname}
 }
 
 func (p *Provider) routeTo(ctx context.Context, host gate.Host) (r *route, err error) {
