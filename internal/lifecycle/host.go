@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
@@ -46,5 +47,5 @@ type hostInfo struct {
 
 // undescribedHost is what is known of a host before it exists.
 func undescribedHost(h gate.Host) receipt.HostFacts {
-	return receipt.HostFacts{Provider: h.Provider, Isolation: h.Isolation()}
+	return receipt.HostFacts{Provider: h.Provider, Isolation: catalog.Of(h).Isolation}
 }

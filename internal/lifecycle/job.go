@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/record"
 	"gatekeeper/internal/redact"
@@ -154,7 +155,7 @@ func (j *job) preflight(ctx context.Context) error {
 			return err
 		}
 	}
-	if !j.gate.Host.Disposable() { // reaching such a host meanwhile costs nothing
+	if !catalog.Of(j.gate.Host).Disposable { // reaching such a host meanwhile costs nothing
 		j.host.start(ctx, j.gate.Name)
 	}
 	return j.readInputs(ctx)

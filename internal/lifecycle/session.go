@@ -15,7 +15,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider"
-	"gatekeeper/internal/provider/local"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
@@ -77,7 +77,7 @@ func (s *hostSession) start(ctx context.Context, name string) {
 			defer close(s.ready)
 			s.err = s.connect(ctx, name)
 			close(s.connected)
-			if s.host.Disposable() {
+			if catalog.Of(s.host).Disposable {
 				context.AfterFunc(interrupted, s.destroyNow)
 			}
 			if s.err == nil {
@@ -108,22 +108,22 @@ func (s *hostSession) prepare(ctx context.Context, name string) (err error) {
 	defer cancel()
 	p := wire.Prepare{
 		ID: s.id(), TempDir: s.tempDir(), Lifetime: time.Until(s.lease.Expires),
-		Packages: s.host.Packages, Commands: s.host.Prepare, ImageEnv: s.host.Provider == gate.Docker,
+		Packages: s.host.Packages, Commands: s.host.Prepare, ImageEnv: catalog.Of(s.host).ImageEnv,
 		Presets: s.presets, KeepCaches: s.keeps, Cache: s.presetCache(),
 	}
 	if p.Upstream, p.CA, err = s.run.wayOut(s.host); err != nil {
 		return err
 	}
-	if s.host.Provider == gate.Local {
+	if catalog.Of(s.host).ThisMachine {
 		p.Hide = s.run.Private
 	}
-	for _, tool := range s.host.Tools {
-		found, err := local.Locate(ctx, tool, s.dir)
+	if finder, ok := s.lease.Host.(provider.ToolFinder); ok {
+		tools, err := finder.FindTools(ctx, s.host.Tools, s.dir)
 		if err != nil {
 			return err
 		}
-		if found.Bin != "" {
-			p.Tools = append(p.Tools, wire.Tool(found))
+		for _, tool := range tools {
+			p.Tools = append(p.Tools, wire.Tool(tool))
 		}
 	}
 	if len(p.Packages)+len(p.Commands) > 0 {
@@ -149,7 +149,7 @@ func (s *hostSession) late(err error) error {
 func (s *hostSession) id() string { return strings.TrimPrefix(s.lease.Name, provider.NamePrefix) }
 
 func (s *hostSession) tempDir() string {
-	if s.host.Provider != gate.Local {
+	if !catalog.Of(s.host).ThisMachine {
 		return ""
 	}
 	return filepath.Dir(s.run.scratch.Path)

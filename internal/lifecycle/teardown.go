@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/wire"
@@ -51,7 +51,7 @@ func (s *hostSession) deleteUser(name string) []receipt.Action {
 	s.mu.Lock()
 	added := s.users[name]
 	s.mu.Unlock()
-	if !added || !s.host.Shared && !s.host.Disposable() {
+	if !added || !s.host.Shared && !catalog.Of(s.host).Disposable {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), userdelTimeout)
@@ -78,13 +78,13 @@ func (s *hostSession) leave() {
 	}
 	s.abandon()
 	<-s.connected
-	if s.host.Disposable() {
+	if catalog.Of(s.host).Disposable {
 		s.destroyNow()
 	}
 	<-s.ready
 	s.teardown = s.lease.Release()
 	s.share = s.splitBill()
-	if !s.host.Disposable() && s.client != nil {
+	if !catalog.Of(s.host).Disposable && s.client != nil {
 		s.teardown = s.tidy()
 	}
 }
@@ -125,7 +125,7 @@ func (s *hostSession) tidy() receipt.Teardown {
 		t.Left = []receipt.Left{{
 			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself once it finds the connection lost)", s.host.Ref()),
 			ID:     folder,
-			Remove: s.onHost(fmt.Sprintf("sudo rm -rf %q", folder)),
+			Remove: catalog.Of(s.host).CommandLine(s.host, fmt.Sprintf("sudo rm -rf %q", folder)),
 		}}
 	}
 	t.Actions, t.Confirmed = append(t.Actions, action), action.OK
@@ -146,21 +146,4 @@ func (s *hostSession) evict() error {
 	}
 	defer client.Close()
 	return client.Evict(ctx, wire.Evict{ID: s.id(), TempDir: s.tempDir()})
-}
-
-// onHost returns what the operator would type to run a command on the host.
-func (s *hostSession) onHost(command string) string {
-	if s.host.Provider == gate.Local {
-		return command
-	}
-	ssh := "ssh"
-	if s.host.Port != 0 {
-		ssh += fmt.Sprintf(" -p %d", s.host.Port)
-	}
-	for _, option := range [][2]string{{"-l", s.host.User}, {"-J", s.host.Jump}, {"-i", s.host.IdentityFile}} {
-		if option[1] != "" {
-			ssh += fmt.Sprintf(" %s %q", option[0], option[1])
-		}
-	}
-	return fmt.Sprintf("%s %s %s", ssh, s.host.Address, command)
 }

@@ -102,6 +102,19 @@ type Host interface {
 	Connect(ctx context.Context) (io.ReadWriteCloser, error)
 }
 
+// ToolFinder is a [Host] whose rooms can be shown the operator's own tools.
+type ToolFinder interface {
+	// FindTools looks the tools up as they would run in dir. It leaves out
+	// those that every room has anyway.
+	FindTools(ctx context.Context, names []string, dir string) ([]Tool, error)
+}
+
+// Tool is the part of the operator's machine that one tool needs.
+type Tool struct {
+	Bin   string   // the folder for PATH
+	Paths []string // never its caches or configuration
+}
+
 // Disposable is a provider whose hosts must be destroyed.
 type Disposable interface {
 	Provider

@@ -12,8 +12,8 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"golang.org/x/time/rate"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/cloud"
 )
 
@@ -21,7 +21,7 @@ const perPage = 50
 
 type api struct {
 	sdk     *hcloud.Client
-	catalog cloud.Cache[struct{}, catalog]
+	priceList cloud.Cache[struct{}, priceList]
 	images  cloud.Cache[imageKey, *hcloud.Image]
 	lists   map[string]*cloud.Batch[[]provider.Resource]
 	actions cloud.Batch[map[int64]*hcloud.Action]
@@ -31,7 +31,7 @@ type api struct {
 // Open implements [provider.Open].
 func Open(options provider.Options) (provider.Provider, error) {
 	client, err := cloud.NewClient(cloud.Access{
-		TokenVariables: []string{"HCLOUD_TOKEN"}, EndpointVariable: "HCLOUD_ENDPOINT", DefaultEndpoint: hcloud.Endpoint,
+		TokenVariables: catalog.Named(catalog.Hetzner).Credentials, EndpointVariable: "HCLOUD_ENDPOINT", DefaultEndpoint: hcloud.Endpoint,
 		Pace: rate.NewLimiter(rate.Inf, 0), // there is only the hourly limit, which the replies report
 	}, options.Getenv)
 	if err != nil {
@@ -50,7 +50,7 @@ func Open(options provider.Options) (provider.Provider, error) {
 			Fetch: func(ctx context.Context, _ []int64) ([]provider.Resource, error) { return a.fetchList(ctx, kind) },
 		}
 	}
-	return cloud.New(cloud.Vendor{Name: gate.Hetzner, API: a, Kinds: kinds}, client, options), nil
+	return cloud.New(cloud.Vendor{Name: catalog.Hetzner, API: a, Kinds: kinds}, client, options), nil
 }
 
 // Create implements [cloud.API].

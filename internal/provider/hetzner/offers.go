@@ -17,7 +17,7 @@ import (
 	"gatekeeper/internal/receipt"
 )
 
-type catalog struct {
+type priceList struct {
 	types   []*hcloud.ServerType
 	pricing schema.Pricing
 }
@@ -32,7 +32,7 @@ func (a *api) Offers(ctx context.Context, host gate.Host) ([]cloud.Offer, error)
 	if err := checkLabels(host.Labels); err != nil {
 		return nil, err
 	}
-	catalog, err := a.catalog.Get(struct{}{}, func() (c catalog, err error) {
+	priceList, err := a.priceList.Get(struct{}{}, func() (c priceList, err error) {
 		if c.types, err = a.sdk.ServerType.All(ctx); err == nil {
 			c.pricing, err = a.pricing(ctx)
 		}
@@ -43,11 +43,11 @@ func (a *api) Offers(ctx context.Context, host gate.Host) ([]cloud.Offer, error)
 	}
 	var offers, soldOut []cloud.Offer
 	for _, name := range host.Types {
-		i := slices.IndexFunc(catalog.types, func(t *hcloud.ServerType) bool { return t.Name == name })
+		i := slices.IndexFunc(priceList.types, func(t *hcloud.ServerType) bool { return t.Name == name })
 		if i < 0 {
 			continue
 		}
-		serverType := catalog.types[i]
+		serverType := priceList.types[i]
 		for _, place := range places(serverType, host.Locations) {
 			image, err := a.image(ctx, imageKey{host.Image, serverType.Architecture})
 			if err != nil {
@@ -57,7 +57,7 @@ func (a *api) Offers(ctx context.Context, host gate.Host) ([]cloud.Offer, error)
 			if serverType.Architecture == hcloud.ArchitectureARM {
 				offer.Arch = "arm64"
 			}
-			if offer.Price, err = catalog.price(serverType, offer.Location, host.MaxLifetime.Std()); err != nil {
+			if offer.Price, err = priceList.price(serverType, offer.Location, host.MaxLifetime.Std()); err != nil {
 				return nil, err
 			}
 			if place.Available {
@@ -68,7 +68,7 @@ func (a *api) Offers(ctx context.Context, host gate.Host) ([]cloud.Offer, error)
 		}
 	}
 	if offers = append(offers, soldOut...); len(offers) == 0 {
-		return nil, cloud.NothingOffered(host, catalog.describe())
+		return nil, cloud.NothingOffered(host, priceList.describe())
 	}
 	return offers, nil
 }
@@ -130,7 +130,7 @@ func (a *api) image(ctx context.Context, key imageKey) (*hcloud.Image, error) {
 }
 
 // price adds the server's IPv4 address, which is billed apart. Each started hour counts.
-func (c catalog) price(serverType *hcloud.ServerType, location string, lifetime time.Duration) (receipt.Price, error) {
+func (c priceList) price(serverType *hcloud.ServerType, location string, lifetime time.Duration) (receipt.Price, error) {
 	i := slices.IndexFunc(serverType.Pricings, func(p hcloud.ServerTypeLocationPricing) bool { return p.Location.Name == location })
 	if i < 0 {
 		return receipt.Price{}, gate.Reasonf(gate.BadHost, "hetzner names no price for %s in %s", serverType.Name, location)
@@ -154,7 +154,7 @@ func (c catalog) price(serverType *hcloud.ServerType, location string, lifetime 
 	return receipt.NewPrice(c.pricing.Currency, hourly, receipt.Billing{Unit: time.Hour}, lifetime), nil
 }
 
-func (c catalog) describe() (offered []string) {
+func (c priceList) describe() (offered []string) {
 	for _, serverType := range c.types {
 		var names []string
 		for _, place := range places(serverType, nil) {

@@ -10,12 +10,22 @@ import (
 	"strings"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
 )
 
-// Installation is the part of the operator's machine that one tool needs.
-type Installation struct {
-	Bin   string   // the folder for PATH
-	Paths []string // never its caches or configuration
+// FindTools implements [provider.ToolFinder].
+func (machine) FindTools(ctx context.Context, names []string, dir string) ([]provider.Tool, error) {
+	var tools []provider.Tool
+	for _, name := range names {
+		found, err := Locate(ctx, name, dir)
+		if err != nil {
+			return nil, err
+		}
+		if found.Bin != "" {
+			tools = append(tools, found)
+		}
+	}
+	return tools, nil
 }
 
 // locators ask a tool where it really is, since version managers put shims on
@@ -58,14 +68,14 @@ func findTool(name string) (string, error) {
 
 // Locate finds the installation of a command on the operator's PATH. dir is
 // where version managers should look for their choice of version.
-func Locate(ctx context.Context, name, dir string) (Installation, error) {
+func Locate(ctx context.Context, name, dir string) (provider.Tool, error) {
 	onPath, err := findTool(name)
 	if err != nil {
-		return Installation{}, err
+		return provider.Tool{}, err
 	}
 	file, err := filepath.EvalSymlinks(onPath)
 	if err != nil {
-		return Installation{}, err
+		return provider.Tool{}, err
 	}
 	prefix := filepath.Dir(filepath.Dir(file))
 	switch locator, known := locators[name]; {
@@ -74,22 +84,22 @@ func Locate(ctx context.Context, name, dir string) (Installation, error) {
 		cmd.Dir = dir
 		out, err := cmd.Output()
 		if err != nil {
-			return Installation{}, fmt.Errorf("ask %s where it is installed: %w", locator[0], err)
+			return provider.Tool{}, fmt.Errorf("ask %s where it is installed: %w", locator[0], err)
 		}
 		if prefix, err = filepath.EvalSymlinks(strings.TrimSpace(string(out))); err != nil {
-			return Installation{}, fmt.Errorf("find the installation of %s: %w", name, err)
+			return provider.Tool{}, fmt.Errorf("find the installation of %s: %w", name, err)
 		}
 		if locator[0] == "go" { // a GOROOT is all installation
-			return public(Installation{filepath.Join(prefix, "bin"), []string{prefix}})
+			return public(provider.Tool{filepath.Join(prefix, "bin"), []string{prefix}})
 		}
 	case strings.HasPrefix(file, filepath.Dir(filepath.Dir(onPath))+"/lib/") && !personal(filepath.Dir(filepath.Dir(onPath))):
 		prefix = filepath.Dir(filepath.Dir(onPath)) // a link from bin into lib, as npm makes
 	case filepath.Base(filepath.Dir(file)) != "bin" || filepath.Base(file) != name || personal(prefix):
-		return public(Installation{filepath.Dir(onPath), []string{onPath}}) // a lone program
+		return public(provider.Tool{filepath.Dir(onPath), []string{onPath}}) // a lone program
 	}
-	found := Installation{Bin: filepath.Join(prefix, "bin")}
+	found := provider.Tool{Bin: filepath.Join(prefix, "bin")}
 	if prefix == "/" || prefix == "/usr" || prefix == "/usr/local" {
-		return Installation{}, nil // every room has it
+		return provider.Tool{}, nil // every room has it
 	}
 	for _, part := range installed {
 		if personal(prefix) && part != "bin" && part != "lib" && part != "include" {
@@ -112,7 +122,7 @@ func personal(prefix string) bool {
 }
 
 // public refuses an installation that the room's user could not read.
-func public(found Installation) (Installation, error) {
+func public(found provider.Tool) (provider.Tool, error) {
 	for _, path := range found.Paths {
 		info, err := os.Stat(path)
 		if err != nil {
