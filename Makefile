@@ -1,10 +1,10 @@
-# One static binary: it is also the runner that is sent to hosts.
+# Both programs are static, because either may be sent to a host as its runner.
 export CGO_ENABLED := 0
 
 .PHONY: build quickstart test lint
 
 build:
-	go build -o bin/gatekeeper ./cmd/gatekeeper
+	go build -o bin/ ./cmd/...
 
 # A runner that is given nothing to do shows whether this user can make rooms.
 quickstart: build

@@ -42,7 +42,7 @@ runs:
         fi
         dir=$(mktemp -d "$RUNNER_TEMP/gatekeeper.XXXXXX")
         GOTOOLCHAIN=auto GOFLAGS='' GOWORK=off GOOS='' GOARCH='' CGO_ENABLED=0 \
-          go build -C "$GITHUB_ACTION_PATH" -buildvcs=false -o "$dir/bin/gatekeeper" ./cmd/gatekeeper
+          go build -C "$GITHUB_ACTION_PATH" -buildvcs=false -ldflags='-s -w' -o "$dir/bin/" ./cmd/...
         echo "$dir/bin" >>"$GITHUB_PATH"
         echo "evidence=$dir/evidence" >>"$GITHUB_OUTPUT"
 

@@ -12,8 +12,11 @@ import (
 
 // runnerSource holds every package that the runner is made of.
 //
-//go:embed runner/*.go runner/*/*.go gate/*.go git/*.go glob/*.go provider/*.go receipt/*.go redact/*.go redact/*.go scratch/*.go
+//go:embed runner/*.go runner/*/*.go gate/*.go git/*.go glob/*.go provider/*.go receipt/*.go redact/*.go scratch/*.go
 var runnerSource embed.FS
+
+// BuildCommand is the runner's hidden subcommand that prints its [RunnerBuild].
+const BuildCommand = "__build"
 
 // RunnerBuild returns a hash of the runner's source. It is the same for every
 // system and architecture, and however the program was built or installed.

@@ -24,6 +24,11 @@ for platform in "${platforms[@]}"; do
 	GOOS=${platform%-*} GOARCH=${platform#*-} go build -trimpath -buildvcs=false \
 		-ldflags "-s -w -X main.version=$version" -o "$work/gatekeeper-$platform" ./cmd/gatekeeper
 done
+for arch in amd64 arm64; do
+	echo "building the runner for linux-$arch"
+	GOOS=linux GOARCH=$arch go build -trimpath -buildvcs=false \
+		-ldflags "-s -w" -o "$work/gatekeeper-runner-linux-$arch" ./cmd/gatekeeper-runner
+done
 
 git ls-files -z README.md 'LICENSE*' docs | xargs -0 cp --parents --no-preserve=mode -t "$work/docs"
 
@@ -40,9 +45,8 @@ date_files() { find "$1" -exec touch -h -d "@$SOURCE_DATE_EPOCH" {} +; }
 archive() {
 	local name=gatekeeper-$version-$1
 	cp -R "$work/docs" "$work/$name"
-	# Hard links: a Linux archive holds its own runner once.
 	ln "$work/gatekeeper-$1" "$work/$name/gatekeeper"
-	ln "$work"/gatekeeper-linux-{amd64,arm64} "$work/$name"
+	ln "$work"/gatekeeper-runner-linux-{amd64,arm64} "$work/$name"
 	date_files "$work/$name"
 	tar -C "$work" --format=ustar --sort=name --owner=0 --group=0 --numeric-owner -c "$name" |
 		gzip -n >"$work/dist/$name.tar.gz"
@@ -53,8 +57,8 @@ deb() {
 	local debian_version=${version/-/\~} # so that 1.0.0~rc.1 sorts before 1.0.0
 	native=$work/gatekeeper-$(go env GOHOSTOS)-$(go env GOHOSTARCH)
 	mkdir -p "$root"/{DEBIAN,usr/{bin,lib/gatekeeper,share/{doc,bash-completion/completions,zsh/vendor-completions,fish/vendor_completions.d}}}
-	ln "$work"/gatekeeper-linux-{amd64,arm64} "$root/usr/lib/gatekeeper"
-	ln -s "../lib/gatekeeper/gatekeeper-linux-$arch" "$root/usr/bin/gatekeeper"
+	ln "$work"/gatekeeper-runner-linux-{amd64,arm64} "$root/usr/lib/gatekeeper"
+	ln "$work/gatekeeper-linux-$arch" "$root/usr/bin/gatekeeper"
 	cp -R "$work/docs" "$root/usr/share/doc/gatekeeper"
 	"$native" completion bash >"$root/usr/share/bash-completion/completions/gatekeeper"
 	"$native" completion zsh >"$root/usr/share/zsh/vendor-completions/_gatekeeper"

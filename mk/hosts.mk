@@ -2,7 +2,7 @@
 
 # gatekeeper, stripped as a release is, against its peers over a real sshd.
 bench:
-	go build -trimpath -ldflags="-s -w" -o bin/bench/ ./cmd/gatekeeper ./bench/relay
+	go build -trimpath -ldflags="-s -w" -o bin/bench/ ./cmd/... ./bench/relay
 	bench/run
 
 # A real Debian guest under QEMU behind each stand-in cloud.

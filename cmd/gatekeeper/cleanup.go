@@ -16,7 +16,7 @@ import (
 )
 
 func cleanupCommands() []*cobra.Command {
-	return []*cobra.Command{destroyCommand(), gcCommand(), reaperCommand(), containerCommand()}
+	return []*cobra.Command{destroyCommand(), gcCommand(), reaperCommand()}
 }
 
 func destroyCommand() *cobra.Command {

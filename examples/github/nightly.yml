@@ -36,7 +36,7 @@ jobs:
           cache-dependency-path: gatekeeper/go.sum
       - name: Install gatekeeper
         id: install
-        run: CGO_ENABLED=0 go install -C gatekeeper ./cmd/gatekeeper
+        run: CGO_ENABLED=0 go install -C gatekeeper ./cmd/...
 
       - name: Run the gates
         # exec, so that a cancelled job's signal reaches gatekeeper.

@@ -33,7 +33,7 @@ func releaseMachines(api *cloud.API) {
 // warmCloud starts a stand-in whose servers hold the runner already.
 func warmCloud(t testing.TB, name string, options cloud.Options) *cloud.API {
 	t.Helper()
-	options.Machine = append(options.Machine, sshhost.CachedRunner(testkit.Binary(t)))
+	options.Machine = append(options.Machine, sshhost.CachedRunner(testkit.Runner(t)))
 	return cloud.Start(t, name, options)
 }
 

@@ -25,7 +25,7 @@ func TestInstall(t *testing.T) {
 		(cd /mnt/dist && sha256sum --check --quiet SHA256SUMS)
 		tar -xzf /mnt/dist/gatekeeper-*-linux-$ARCH.tar.gz -C ~/.local/lib/gatekeeper --strip-components=1
 		ln -s ~/.local/lib/gatekeeper/gatekeeper ~/.local/bin/`
-	const runners = `test -x "$dir/gatekeeper-linux-amd64"; test -x "$dir/gatekeeper-linux-arm64"`
+	const runners = `test -x "$dir/gatekeeper-runner-linux-amd64"; test -x "$dir/gatekeeper-runner-linux-arm64"`
 	for _, way := range []struct{ name, asRoot, asUser, at string }{
 		{name: "archive", asUser: unpack + "; dir=~/.local/lib/gatekeeper; " + runners, at: "/home/newcomer/.local/bin/gatekeeper"},
 		{name: "deb", asRoot: "dpkg -i /mnt/dist/gatekeeper_*_$ARCH.deb", asUser: "dir=/usr/lib/gatekeeper; " + runners, at: "/usr/bin/gatekeeper"},

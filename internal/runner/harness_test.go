@@ -32,7 +32,7 @@ func startRunner(t *testing.T, before string) *testHost {
 	testkit.Root(t)
 	h := &testHost{t: t, temp: t.TempDir()}
 	cmd := exec.Command(testkit.Tool(t, "unshare", "util-linux"), "--mount", "--propagation=private",
-		"sh", "-ec", before+"\nexec \"$@\"", "sh", testkit.Binary(t), provider.RunnerCommand, provider.RunnerLocal)
+		"sh", "-ec", before+"\nexec \"$@\"", "sh", testkit.Runner(t), provider.RunnerCommand, provider.RunnerLocal)
 	cmd.Env = append(os.Environ(), "TEMP="+h.temp)
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()

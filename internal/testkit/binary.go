@@ -54,3 +54,9 @@ func Binary(t testing.TB) string {
 	}
 	return path
 }
+
+// Runner returns the path of the small runner that lies beside [Binary].
+func Runner(t testing.TB) string {
+	t.Helper()
+	return Binary(t) + "-runner"
+}

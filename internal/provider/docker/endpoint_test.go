@@ -107,9 +107,3 @@ func TestTheDigestIsThatOfTheNamedRepository(t *testing.T) {
 		}
 	}
 }
-
-func TestInitRefusesOutsideAContainer(t *testing.T) {
-	if err := Init(t.Context(), time.Second); err == nil || !strings.Contains(err.Error(), "first process") {
-		t.Errorf("Init: %v", err)
-	}
-}

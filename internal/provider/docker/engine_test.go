@@ -20,6 +20,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/runner/pid1"
 	testengine "gatekeeper/internal/testkit/engine"
 )
 
@@ -29,8 +30,7 @@ func TestMain(m *testing.M) {
 	var err error
 	switch {
 	case slices.Contains(os.Args, InitCommand):
-		lifetime, _ := time.ParseDuration(os.Args[len(os.Args)-1])
-		err = Init(context.Background(), lifetime)
+		err = pid1.Run(os.Args[2:])
 	case slices.Contains(os.Args, provider.RunnerCommand):
 		cmd := exec.Command("bash", "-c", `read -r line; eval "$line"`)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

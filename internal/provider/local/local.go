@@ -2,6 +2,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/receipt"
 )
 
@@ -59,10 +61,13 @@ func (machine) Facts() receipt.HostFacts {
 }
 
 func (m machine) Connect(context.Context) (io.ReadWriteCloser, error) {
-	argv := []string{executable(), provider.RunnerCommand, provider.RunnerLocal}
-	if m.sudo {
-		argv = append([]string{"sudo", "-n", "--"}, argv...)
+	// The small runner starts faster, once for each room. Under sudo the program
+	// is always gatekeeper itself, because a rule in sudoers may name it.
+	argv := []string{"sudo", "-n", "--", executable()}
+	if !m.sudo {
+		argv = []string{cmp.Or(runnerbin.Small(runtime.GOARCH), executable())}
 	}
+	argv = append(argv, provider.RunnerCommand, provider.RunnerLocal)
 	p := &process{cmd: exec.Command(argv[0], argv[1:]...), exited: make(chan struct{})}
 	theirIn, in, err := os.Pipe()
 	if err != nil {

@@ -10,9 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
+	"gatekeeper/internal"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/testkit"
 )
@@ -21,13 +23,13 @@ import (
 func source(t *testing.T, word string) string {
 	root := t.TempDir()
 	testkit.Write(t, root, "go.mod", "module gatekeeper\n")
-	testkit.Write(t, root, "cmd/gatekeeper/main.go", fmt.Sprintf("package main\nfunc main() { print(%q) }\n", word))
+	testkit.Write(t, root, "cmd/gatekeeper-runner/main.go", fmt.Sprintf("package main\nimport \"syscall\"\nfunc main() { syscall.Write(1, []byte(%q)) }\n", word))
 	return root
 }
 
 func compile(t *testing.T, root, path string, flags ...string) *Binary {
 	t.Helper()
-	cmd := exec.Command("go", append(append([]string{"build", "-o", path}, flags...), "./cmd/gatekeeper")...)
+	cmd := exec.Command("go", append(append([]string{"build", "-o", path}, flags...), "./cmd/gatekeeper-runner")...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "GOOS=linux", "GOARCH=amd64", "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -40,24 +42,36 @@ func compile(t *testing.T, root, path string, flags ...string) *Binary {
 }
 
 func TestInstalledLayouts(t *testing.T) {
-	dir, root := t.TempDir(), source(t, "a")
-	static, dynamic := filepath.Join(dir, "static"), "/bin/sh"
-	compile(t, root, static)
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		t.Skip("it runs programs for linux/amd64")
+	}
+	dir := t.TempDir()
+	static, stale, dynamic := filepath.Join(dir, "static"), filepath.Join(dir, "stale"), "/bin/sh"
+	compile(t, source(t, internal.RunnerBuild()), static)
+	compile(t, source(t, "an earlier build"), stale)
 	mac := testkit.Write(t, dir, "mac", "not an ELF file")
-	for _, c := range []struct{ self, runner, arch, want string }{
-		{static, "elsewhere", "amd64", "bin/gatekeeper"},
-		{static, "bin/gatekeeper-linux-arm64", "arm64", ""}, // its name lies
-		{dynamic, "elsewhere", "amd64", ""},
-		{dynamic, "bin/gatekeeper-linux-amd64", "amd64", "bin/gatekeeper-linux-amd64"},
-		{mac, "lib/gatekeeper/gatekeeper-linux-amd64", "amd64", "lib/gatekeeper/gatekeeper-linux-amd64"},
-		{mac, "links/gatekeeper-linux-amd64", "amd64", "links/gatekeeper-linux-amd64"},
+	const self, release = "bin/gatekeeper", "gatekeeper-runner-linux-amd64"
+	for _, c := range []struct{ self, runner, at, arch, want string }{
+		{static, static, "elsewhere", "amd64", self},
+		{static, static, "bin/gatekeeper-runner", "amd64", "bin/gatekeeper-runner"},
+		{static, static, "bin/" + release, "amd64", "bin/" + release},
+		{static, stale, "bin/gatekeeper-runner", "amd64", self},
+		{static, dynamic, "bin/gatekeeper-runner", "amd64", self},
+		{static, static, "bin/gatekeeper-runner-linux-arm64", "arm64", ""}, // its name lies
+		{dynamic, static, "elsewhere", "amd64", ""},
+		{dynamic, stale, "bin/" + release, "amd64", ""},
+		{dynamic, static, "bin/gatekeeper-linux-amd64", "amd64", "bin/gatekeeper-linux-amd64"},
+		{mac, static, "lib/gatekeeper/" + release, "amd64", "lib/gatekeeper/" + release},
+		{mac, static, "links/" + release, "amd64", "links/" + release},
 	} {
 		prefix := t.TempDir() + "/"
-		for name, from := range map[string]string{"bin/gatekeeper": c.self, c.runner: static} {
+		for name, from := range map[string]string{self: c.self, c.at: c.runner} {
 			text, _ := os.ReadFile(from)
-			testkit.Write(t, prefix, name, string(text))
+			if err := os.Chmod(testkit.Write(t, prefix, name, string(text)), 0o755); err != nil {
+				t.Fatal(err)
+			}
 		}
-		got := installed([]string{prefix + "bin/gatekeeper", prefix + "links/gatekeeper"}, c.arch)
+		got := installed([]string{prefix + self, prefix + "links/gatekeeper"}, c.arch)
 		if strings.TrimPrefix(got, prefix) != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}

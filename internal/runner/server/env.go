@@ -4,10 +4,10 @@ package server
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
+	"sync"
 
 	"gatekeeper/internal/runner/account"
 )
@@ -42,6 +42,8 @@ func lastWins(env []string) (kept []string) {
 	return kept
 }
 
+var variableName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_]\w*$`) })
+
 // parseGateEnv reads KEY=value lines. A value is the rest of its line, as it is.
 func parseGateEnv(text string) (entries []string, _ error) {
 	n := 0
@@ -52,7 +54,7 @@ func parseGateEnv(text string) (entries []string, _ error) {
 			continue
 		}
 		// The line itself may hold a secret, so the error gives only its number.
-		if name, _, ok := strings.Cut(line, "="); !ok || !syntax.ValidName(name) || strings.ContainsRune(line, 0) {
+		if name, _, ok := strings.Cut(line, "="); !ok || !variableName().MatchString(name) || strings.ContainsRune(line, 0) {
 			return nil, fmt.Errorf("line %d is not KEY=value", n)
 		}
 		if len(line) > maxString {

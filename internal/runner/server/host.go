@@ -56,7 +56,7 @@ func (s *server) prepare(ctx context.Context, c call, p *wire.Prepare) (wire.Rep
 func (s *server) makeHost(ctx context.Context, log io.Writer, p *wire.Prepare) (*host, error) {
 	if p.Build != internal.RunnerBuild() {
 		return nil, gate.Reasonf(gate.BadHost, "the runner is of another build of gatekeeper").
-			WithHint("install gatekeeper-linux-%s from the same release as gatekeeper", runtime.GOARCH)
+			WithHint("install gatekeeper-runner-linux-%s from the same release as gatekeeper", runtime.GOARCH)
 	}
 	if len(p.Packages) > 0 && s.stage == sysview.Rootless {
 		return nil, gate.Reasonf(gate.BadHost, "packages needs root").

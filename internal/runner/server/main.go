@@ -16,9 +16,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gatekeeper/internal"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/runner/mounts"
+	"gatekeeper/internal/runner/pid1"
 	"gatekeeper/internal/runner/room"
 	"gatekeeper/internal/runner/sysview"
 )
@@ -31,6 +33,10 @@ func Main(args []string) (exit int, handled bool) {
 		return 0, false
 	case args[0] == room.Command:
 		err = room.Init()
+	case args[0] == pid1.Command:
+		err = pid1.Run(args[1:])
+	case args[0] == internal.BuildCommand:
+		fmt.Println(internal.RunnerBuild())
 	case args[0] == provider.RunnerCommand:
 		err = start(args[1:])
 	default:
