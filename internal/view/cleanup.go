@@ -34,11 +34,21 @@ func Destroyed(stdout, stderr io.Writer, d cleanup.Destruction, home, run string
 		out.line(plain.f("nothing to destroy: the journal in %s holds no host of run %s", home, run))
 	}
 	for _, host := range d.Hosts {
-		if host.Confirmed {
-			out.line(plain.f("destroyed %s", host.Name))
-		} else {
-			unconfirmed(stderr, host.Teardown, host.Hint)
-		}
+		Finished(stdout, stderr, host, false)
+	}
+}
+
+// Finished prints what became of one entry of the journal.
+func Finished(stdout, stderr io.Writer, o lease.Outcome, dryRun bool) {
+	switch {
+	case !o.Confirmed:
+		unconfirmed(stderr, o.Teardown, o.Hint)
+	case !o.Credential:
+		Sayf(stdout, "destroyed %s", o.Name)
+	case dryRun:
+		Sayf(stdout, "would revoke %s", o.Name)
+	default:
+		Sayf(stdout, "revoked %s", o.Name)
 	}
 }
 

@@ -23,9 +23,10 @@ const (
 	maxDestroys = 64
 )
 
-// Outcome is what became of one host in the journal.
+// Outcome is what became of one host or credential in the journal.
 type Outcome struct {
-	Run, Name string
+	Run, Name  string
+	Credential bool
 	receipt.Teardown
 	Hint string // what must change before another try can succeed
 }
@@ -83,10 +84,14 @@ func (pool *Pool) FinishOld(ctx context.Context) {
 		pool.cfg.Warn(gate.ReasonOf(err, gate.Leftover))
 	}
 	for _, o := range d.Hosts {
+		kind := "host"
+		if o.Credential {
+			kind = "credential"
+		}
 		if o.Confirmed {
-			pool.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "host %s, which an earlier run left, is now gone", o.Name))
+			pool.cfg.Warn(gate.Reasonf(gate.LeftoverRemoved, "%s %s, which an earlier run left, is now gone", kind, o.Name))
 		} else {
-			pool.cfg.Warn(gate.Reasonf(gate.Leftover, "host %s of an earlier run may still exist: %s", o.Name, Why(o.Teardown)).
+			pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%s %s of an earlier run may still exist: %s", kind, o.Name, Why(o.Teardown)).
 				WithHint("run: %s", destroyCommand(o.Run)))
 		}
 	}
@@ -128,6 +133,9 @@ func (pool *Pool) finish(ctx context.Context, due []journal, live bool) []Outcom
 }
 
 func (pool *Pool) finishEntry(ctx context.Context, j journal, name string) Outcome {
+	if j.isCredential(name) {
+		return pool.finishCredential(ctx, j, name)
+	}
 	e, err := j.read(name)
 	if errors.Is(err, fs.ErrNotExist) { // another process has just confirmed it as deleted
 		return Outcome{Run: j.run(), Name: name, Teardown: receipt.Teardown{Confirmed: true}}

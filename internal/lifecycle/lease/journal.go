@@ -18,7 +18,7 @@ import (
 //
 //	lock       flocked by the run's process for as long as it lives
 //	stop       made by "destroy RUN": the run may create no more hosts
-//	NAME.json  an entry: one host that may exist
+//	NAME.json  an entry: one host, or one credential, that may exist
 const (
 	journalFormat = 1
 	journalsDir   = "journal"
@@ -92,7 +92,7 @@ func (j journal) stopped() bool {
 	return err == nil
 }
 
-// names lists the hosts that have an entry.
+// names lists the hosts and credentials that have an entry.
 func (j journal) names() ([]string, error) {
 	files, err := os.ReadDir(string(j))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -127,13 +127,17 @@ func (j journal) read(name string) (entry, error) {
 	return e, nil
 }
 
-// write replaces an entry, and returns once it would survive a power cut.
 func (j journal) write(e entry) error {
 	data, err := json.MarshalIndent(e, "", "  ")
 	if err != nil {
 		return err
 	}
-	draft, err := os.OpenFile(j.path(e.Claim.Name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	return j.writeEntry(e.Claim.Name, data)
+}
+
+// writeEntry replaces an entry, and returns once it would survive a power cut.
+func (j journal) writeEntry(name string, data []byte) error {
+	draft, err := os.OpenFile(j.path(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -141,7 +145,7 @@ func (j journal) write(e entry) error {
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft.Name(), j.path(e.Claim.Name+entrySuffix)); err != nil {
+	if err := os.Rename(draft.Name(), j.path(name+entrySuffix)); err != nil {
 		return err
 	}
 	return syncDir(string(j))

@@ -1,6 +1,6 @@
 // Package lease gets hosts from providers and sees to it that the disposable
 // ones are destroyed, whichever process lives to do it: apply, its reaper,
-// destroy or gc.
+// destroy or gc. It does the same for short-lived credentials.
 package lease
 
 import (
@@ -39,13 +39,16 @@ type Config struct {
 }
 
 // Pool holds one run's hosts. It is safe for concurrent use. It writes
-// nothing and starts no reaper until a disposable host is acquired.
+// nothing and starts no reaper until a disposable host is acquired or a
+// credential is minted.
 type Pool struct {
-	cfg       Config
-	hosts     atomic.Int64 // names given out
-	providers memo.Map[string, provider.Provider]
-	checks    memo.Map[string, receipt.HostFacts]
-	queues    memo.Map[string, *queue]
+	cfg         Config
+	hosts       atomic.Int64        // names given out
+	credentials atomic.Int64        // ids given out
+	minted      map[string]mintNews // by id; only a reaper has any
+	providers   memo.Map[string, provider.Provider]
+	checks      memo.Map[string, receipt.HostFacts]
+	queues      memo.Map[string, *queue]
 
 	mu     sync.Mutex
 	closed bool
@@ -113,13 +116,13 @@ func (pool *Pool) journal() (*ownJournal, error) {
 	}
 	own, err := createJournal(pool.cfg.Home, pool.cfg.Run)
 	if err != nil {
-		return nil, gate.Reasonf(gate.BadHost, "cannot start the journal, so no host is created: %v", err).
+		return nil, gate.Reasonf(gate.BadHost, "cannot start the journal, so no host or credential is created: %v", err).
 			WithHint("set GATEKEEPER_HOME to a folder that you can write to")
 	}
 	if pool.reaper, err = startReaper(pool.cfg.Home, pool.cfg.Run); err != nil {
 		own.removeIfEmpty()
 		own.unlock()
-		return nil, fmt.Errorf("cannot start the reaper, so no host is created: %w", err)
+		return nil, fmt.Errorf("cannot start the reaper, so no host or credential is created: %w", err)
 	}
 	pool.own = own
 	return own, nil

@@ -2,11 +2,14 @@ package lease
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
 	"syscall"
 	"time"
+
+	"gatekeeper/internal/credential"
 )
 
 // The reaper's command line is: gatekeeper --home=HOME __reaper RUN.
@@ -22,7 +25,7 @@ const reaperTimeout = 30 * time.Minute
 // It waits for the end of a pipe, which the kernel closes however we die.
 type reaper struct {
 	process *os.Process
-	pipe    io.Closer
+	pipe    io.WriteCloser
 }
 
 func startReaper(home, run string) (*reaper, error) {
@@ -46,6 +49,38 @@ func startReaper(home, run string) (*reaper, error) {
 	return &reaper{cmd.Process, pipe}, nil
 }
 
+// mintNews is what the reaper needs to know of a credential, and no file may hold.
+// The latest news of an id replaces the earlier.
+type mintNews struct {
+	ID    string
+	Group int    // the process group of its program, while that is minting
+	Value []byte // once it has ended
+}
+
+// tell sends news in one write, so it may be called concurrently. If the reaper
+// is dead, the journal still has the id.
+func (r *reaper) tell(news mintNews) { _ = json.NewEncoder(r.pipe).Encode(news) }
+
+// listen returns the news once the pipe has ended. It kills a program that is
+// still minting, which could otherwise do so after the revocation.
+func listen(pipe io.Reader) map[string]mintNews {
+	latest := map[string]mintNews{}
+	for in := json.NewDecoder(pipe); ; {
+		var news mintNews
+		if in.Decode(&news) != nil {
+			break
+		}
+		latest[news.ID] = news
+	}
+	_, _ = io.Copy(io.Discard, pipe)
+	for _, news := range latest {
+		if news.Group != 0 {
+			_ = credential.Kill(news.Group) // it may have ended by itself
+		}
+	}
+	return latest
+}
+
 // dismiss kills the reaper if the journal is empty. Otherwise it closes the
 // pipe, which makes the reaper start its work.
 func (r *reaper) dismiss(empty bool) {
@@ -64,7 +99,7 @@ func (pool *Pool) Reap(pipe io.Reader) bool {
 	if err != nil {
 		return false
 	}
-	_, _ = io.Copy(io.Discard, pipe)
+	pool.minted = listen(pipe)
 	ctx, cancel := context.WithTimeout(context.Background(), reaperTimeout)
 	defer cancel()
 	ctx, stop := until(ctx, j.gone, nil)
