@@ -43,6 +43,7 @@ var (
 	AgentMissing   = define("agent_missing", Blocked)
 	NotRed         = define("not_red", Blocked)
 	BadModel       = define("model", Blocked)
+	BadCredential  = define("credential", Blocked)
 	Flaky          = define("flaky", Blocked)
 	NoChecks       = define("no_checks", Blocked)
 	Unfinished     = define("unfinished", Blocked)
