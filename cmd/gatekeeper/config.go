@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -101,31 +103,47 @@ func fmtCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fmt [PATH]",
 		Short: "Put a gate file in the standard layout",
-		Long:  "Put a gate file in the standard layout, and print its name if that changes it.",
+		Long:  "Put a gate file and its modules in the standard layout, and print the name of each file that changes.",
 		Example: `  gatekeeper fmt
   gatekeeper fmt --check    # in CI`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			path, err := hclconfig.Locate(pathArgument(args))
+			paths, err := hclconfig.Files(pathArgument(args))
 			if err != nil {
 				return err
 			}
-			before, after, err := hclconfig.Format(path)
-			if err != nil || bytes.Equal(before, after) {
-				return printDiagnostics(cmd, err)
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
-			if check {
-				return exitCode(receipt.ExitFail)
-			}
-			if err := replaceFile(path, after); err != nil {
-				return fmt.Errorf("cannot rewrite %s: %w", path, err)
-			}
-			return nil
+			return formatFiles(cmd, paths, check)
 		},
 	}
-	cmd.Flags().BoolVar(&check, "check", false, "change nothing, and exit 1 if the file would change")
+	cmd.Flags().BoolVar(&check, "check", false, "change nothing, and exit 1 if a file would change")
 	return cmd
+}
+
+// formatFiles changes no file unless all of them parse.
+func formatFiles(cmd *cobra.Command, paths []string, check bool) error {
+	formatted := map[string][]byte{}
+	for _, path := range paths {
+		before, after, err := hclconfig.Format(path)
+		if err != nil {
+			return printDiagnostics(cmd, err)
+		}
+		if !bytes.Equal(before, after) {
+			formatted[path] = after
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(formatted)) {
+		fmt.Fprintln(cmd.OutOrStdout(), text.Line(path))
+		if check {
+			continue
+		}
+		if err := replaceFile(path, formatted[path]); err != nil {
+			return fmt.Errorf("cannot rewrite %s: %w", path, err)
+		}
+	}
+	if check && len(formatted) > 0 {
+		return exitCode(receipt.ExitFail)
+	}
+	return nil
 }
 
 // replaceFile gives a file new content, whole or not at all. Its mode and any

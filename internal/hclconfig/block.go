@@ -82,13 +82,17 @@ func (s scope) emptyBlock(sch schema, name string) *block {
 func (s scope) open(def *hcl.Block, sch schema) *block {
 	b := s.block(def.Body, sch)
 	b.header = def.DefRange
-	for _, a := range sch.attributes {
+	b.checkRequired(def.Type)
+	return b
+}
+
+func (b *block) checkRequired(kind string) {
+	for _, a := range b.schema.attributes {
 		// A condition is evaluated later, in a scope of its own.
 		if _, written := b.content.Attributes[a.Name]; a.Required && (!written || a.Name != "condition" && !b.has(a.Name)) {
-			b.missing("%s needs %s", def.Type, a.Name)
+			b.missing("%s needs %s", kind, a.Name)
 		}
 	}
-	return b
 }
 
 func (b *block) missing(format string, args ...any) *diagnostic {

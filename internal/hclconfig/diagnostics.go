@@ -78,7 +78,10 @@ func (all Diagnostics) Error() string {
 const maxDiagnostics = 100
 
 // diagnostic is HCL's, with the message in Summary and the hint in Detail.
-type diagnostic hcl.Diagnostic
+type diagnostic struct {
+	hcl.Diagnostic
+	missingFile bool // it is an error, and its cause is that a file is not there
+}
 
 func (d *diagnostic) hint(format string, args ...any) { d.Detail = fmt.Sprintf(format, args...) }
 
@@ -95,11 +98,15 @@ func (r *reporter) errorf(at hcl.Range, format string, args ...any) *diagnostic 
 	r.errors++
 	d := r.warnf(at, format, args...)
 	d.Severity = hcl.DiagError
+	d.missingFile = slices.ContainsFunc(args, func(arg any) bool {
+		err, _ := arg.(error)
+		return lacksFile(err)
+	})
 	return d
 }
 
 func (r *reporter) warnf(at hcl.Range, format string, args ...any) *diagnostic {
-	d := &diagnostic{Severity: hcl.DiagWarning, Summary: fmt.Sprintf(format, args...), Subject: &at}
+	d := &diagnostic{Diagnostic: hcl.Diagnostic{Severity: hcl.DiagWarning, Summary: fmt.Sprintf(format, args...), Subject: &at}}
 	r.found = append(r.found, d)
 	return d
 }
@@ -107,7 +114,9 @@ func (r *reporter) warnf(at hcl.Range, format string, args ...any) *diagnostic {
 // add takes over HCL's own diagnostics, and reports whether there were none.
 func (r *reporter) add(diags hcl.Diagnostics) bool {
 	for _, d := range diags {
-		r.errorf(*cmp.Or(d.Subject, &hcl.Range{}), "%s", lowerFirst(d.Summary)).hint("%s", lowerFirst(d.Detail))
+		added := r.errorf(*cmp.Or(d.Subject, &hcl.Range{}), "%s", lowerFirst(d.Summary))
+		added.hint("%s", lowerFirst(d.Detail))
+		added.missingFile = lacksFile(causeOf(d))
 	}
 	return len(diags) == 0
 }

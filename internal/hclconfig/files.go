@@ -25,22 +25,35 @@ import (
 
 var errSealed = errors.New("its name depends on the run, and files are read before it starts")
 
-// files reads the operator's files for a gate file, each once, and remembers
-// which. Once sealed it only repeats itself, and is safe for concurrent use.
+// files reads the operator's files for one gate file or module.
 type files struct {
+	*readings
+	dir string // where relative paths start
+}
+
+// readings has each file that was read, so that it is read once. Once sealed
+// it only repeats itself, and is safe for concurrent use.
+type readings struct {
 	tree     Tree
-	dir      string // the gate file's
+	rootDir  string // the root file's
 	contents map[string][]byte
+	reals    map[string]string // where each path leads, once links are followed
 	listings map[string][]string
 	noted    map[string]bool
-	digests  map[string]string // by path from dir
+	digests  map[string]string // by path from rootDir
 	sealed   bool
 	witness  io.Writer // if set, gets all that is handed out
 }
 
 func newFiles(tree Tree, dir string) *files {
-	return &files{tree: tree, dir: dir, contents: map[string][]byte{}, listings: map[string][]string{}, noted: map[string]bool{}, digests: map[string]string{}}
+	return &files{dir: dir, readings: &readings{
+		tree: tree, rootDir: dir, contents: map[string][]byte{}, reals: map[string]string{},
+		listings: map[string][]string{}, noted: map[string]bool{}, digests: map[string]string{},
+	}}
 }
+
+// in returns the same files, as a module in another folder names them.
+func (f *files) in(dir string) *files { return &files{readings: f.readings, dir: dir} }
 
 func (f *files) abs(name string) string {
 	if filepath.IsAbs(name) {
@@ -58,7 +71,7 @@ func (f *files) note(path string) {
 
 // record keeps the SHA-256 of a file that was read, for the receipt.
 func (f *files) record(path string, content []byte) {
-	if rel, err := filepath.Rel(f.dir, path); err == nil {
+	if rel, err := filepath.Rel(f.rootDir, path); err == nil {
 		path = rel
 	}
 	f.digests[filepath.ToSlash(path)] = fmt.Sprintf("%x", sha256.Sum256(content))
@@ -93,6 +106,7 @@ func (f *files) read(name string) ([]byte, error) {
 	}
 	f.note(real)
 	f.contents[path] = content
+	f.reals[path] = real
 	f.record(path, content)
 	return content, nil
 }

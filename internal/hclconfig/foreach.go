@@ -11,47 +11,87 @@ import (
 	"gatekeeper/internal/gate"
 )
 
-// expand returns the gates of a gate block: one, or one for each key.
-func (l *loader) expand(def *hcl.Block) []*gate.Gate {
-	name := def.Labels[0]
-	b := l.newScope().open(def, gateSchema)
+// anyKey stands in a name for the key of a for_each that has none, or none that is known.
+const anyKey = "*"
+
+// maxGateName leaves room in a file name for what is added to a gate's.
+const maxGateName = 220
+
+// instance is a block as one key of its for_each sees it.
+type instance struct {
+	*block
+	key  string // empty if the block has no for_each
+	name string
+}
+
+// instances returns the block itself, or one instance for each key. With no key
+// to go by there is one for anyKey, so that the body is still checked. If empty
+// is set, that one is for nothing else.
+func (b *block) instances(name string, most int) (all []instance, empty bool) {
 	attr, written := b.content.Attributes["for_each"]
 	if !written {
-		return []*gate.Gate{decodeGate(b, name)}
+		return []instance{{block: b, name: name}}, false
 	}
-	instance := func(name string, key, value cty.Value) *gate.Gate {
+	add := func(label string, key, value cty.Value) {
 		each := cty.ObjectVal(map[string]cty.Value{"key": key, "value": value})
 		inner := *b
 		inner.scope = b.with(map[string]cty.Value{"each": each})
 		inner.values = map[string]cty.Value{"for_each": key} // audit asks only whether it is known
 		inner.forEach = attr.Expr
-		return decodeGate(&inner, name)
+		all = append(all, instance{block: &inner, key: label, name: name + "." + label})
 	}
-	entries, known := forEach(b, maxGates-l.gates)
-	var gates []*gate.Gate
+	entries, known := forEach(b, most)
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if l.budget.spentAt == nil {
-			gates = append(gates, instance(name+"."+key, cty.StringVal(key), entries[key]))
-		}
+		add(key, cty.StringVal(key), entries[key])
 	}
-	if len(gates) > 0 {
-		return gates
+	if len(all) > 0 {
+		return all, false
 	}
-	// With no key to go by, the body is still checked.
-	template := instance(name+".*", cty.UnknownVal(cty.String), cty.DynamicVal)
+	add(anyKey, cty.UnknownVal(cty.String), cty.DynamicVal)
 	// An audit must show what a variable could make of it.
-	if known && (!l.opts.Inspect || len(newExplainer(false).formula(b.scope, attr.Expr).variables) == 0) {
-		l.report.warnf(b.at("for_each"), "for_each is empty, so %q makes no gate", name)
-		l.empty = append(l.empty, name)
-		return nil
-	}
-	return []*gate.Gate{template}
+	return all, known && (!b.opts.Inspect || len(newExplainer(false).formula(b.scope, attr.Expr).variables) == 0)
 }
 
-// isTemplate reports whether the scope is that of a for_each with no key.
+// expand returns the gates that decode makes of each instance of a gate or module block.
+func (b *block) expand(name string, most int, decode func(b *block, name string) []*gate.Gate) (gates []*gate.Gate) {
+	hosts := len(b.hosts)
+	instances, empty := b.instances(name, most)
+	for _, in := range instances {
+		if b.budget.spentAt == nil {
+			gates = append(gates, b.unlessUnwanted(in.name, func() []*gate.Gate { return decode(in.block, in.name) })...)
+		}
+	}
+	if !empty {
+		return gates
+	}
+	b.hosts = b.hosts[:hosts]
+	b.gateCount -= len(gates)
+	if !b.isTemplate() {
+		b.report.warnf(b.at("for_each"), "for_each is empty, so %q makes no gate", name)
+		b.empty = append(b.empty, name)
+	}
+	return nil
+}
+
+// expandGate returns the gates of a gate block: one, or one for each key.
+func (l *loader) expandGate(def *hcl.Block) []*gate.Gate {
+	b := l.newScope().open(def, gateSchema)
+	return b.expand(l.prefix+def.Labels[0], maxGates-l.gateCount, func(b *block, name string) []*gate.Gate {
+		if l.gateCount++; l.gateCount > maxGates && !b.isTemplate() {
+			l.report.errorf(b.header, "a file may make at most %d gates", maxGates)
+			return nil
+		}
+		if len(name) > maxGateName {
+			l.report.errorf(b.header, "with its modules and keys, a gate's name has at most %d characters: %s", maxGateName, name)
+		}
+		return []*gate.Gate{decodeGate(b, name)}
+	})
+}
+
+// isTemplate reports whether the scope is within a for_each that has no key.
 func (s scope) isTemplate() bool {
 	each, ok := s.names["each"]
-	return ok && !each.GetAttr("key").IsKnown()
+	return ok && !each.GetAttr("key").IsKnown() || s.call != nil && s.call.isTemplate()
 }
 
 func forEach(b *block, most int) (entries map[string]cty.Value, known bool) {
@@ -64,7 +104,7 @@ func forEach(b *block, most int) (entries map[string]cty.Value, known bool) {
 		b.errorf("for_each", "for_each must be a map or a set of strings, not null")
 		return nil, false
 	case v.CanIterateElements() && v.LengthInt() > most:
-		b.errorf("for_each", "for_each has %d keys, and a file may make at most %d gates", v.LengthInt(), maxGates)
+		b.errorf("for_each", "for_each has %d keys, and a file may make at most %d %ss", v.LengthInt(), maxGates, b.schema.name)
 		return nil, false
 	case t.IsMapType() || t.IsObjectType():
 		entries = v.AsValueMap()

@@ -23,12 +23,26 @@ type explainer struct {
 	// withValues makes a formula hold the values of the variables that have
 	// one, for when they might not show in the result.
 	withValues bool
-	shared     map[hcl.Range]formula // of locals and of for_each
-	references map[hcl.Range]formula
+	// within is a module whose variables are left as they are, and not traced to their arguments.
+	within     *loader
+	shared     map[place]formula // of locals, arguments and for_each
+	references map[place]formula
+}
+
+// place is an expression in one call of its module.
+type place struct {
+	in *loader
+	at hcl.Range
 }
 
 func newExplainer(withValues bool) *explainer {
-	return &explainer{withValues: withValues, shared: map[hcl.Range]formula{}, references: map[hcl.Range]formula{}}
+	return &explainer{withValues: withValues, shared: map[place]formula{}, references: map[place]formula{}}
+}
+
+func explainerWithin(l *loader) *explainer {
+	e := newExplainer(false)
+	e.within = l
+	return e
 }
 
 func (e *explainer) formula(s scope, expr hcl.Expression) formula {
@@ -87,7 +101,8 @@ func joinTokens(tokens hclsyntax.Tokens) string {
 }
 
 func (e *explainer) reference(s scope, ref hcl.Traversal) formula {
-	out, known := e.references[ref.SourceRange()]
+	here := place{s.loader, ref.SourceRange()}
+	out, known := e.references[here]
 	if known {
 		return out
 	}
@@ -98,17 +113,30 @@ func (e *explainer) reference(s scope, ref hcl.Traversal) formula {
 	}
 	switch name := step(ref, 1); ref.RootName() {
 	case "var":
+		if s.call != nil && s.loader != e.within {
+			inner := e.argument(s.loader, name)
+			out = formula{inner.text + rest, inner.variables}
+			break
+		}
 		out.variables = []string{name}
 		if value := s.variables[name].value; e.withValues && value.IsKnown() {
 			out.text += " /* " + s.literal(value) + " */"
 		}
 		return out
 	case "local":
-		inner := e.sharedFormula(s, s.locals[name].expr)
+		inner := e.sharedFormula(s.loader, s.newScope(), s.locals[name].expr)
 		out = formula{inner.text + rest, inner.variables}
 	case "each":
-		inner := e.sharedFormula(s, s.forEach)
+		inner := e.sharedFormula(s.loader, s.newScope(), s.forEach)
 		out = formula{out.text + " /* of " + inner.text + " */", inner.variables}
+	case "host": // which hosts there are may depend on a variable
+		for _, h := range s.hostBlocks {
+			if h.forEach != nil && h.provider == name && h.name == step(ref, 2) {
+				out.variables = e.sharedFormula(s.loader, s.newScope(), h.forEach).variables
+			}
+		}
+		return out
+	case "path":
 	default:
 		return out
 	}
@@ -119,21 +147,36 @@ func (e *explainer) reference(s scope, ref hcl.Traversal) formula {
 		}
 	}
 	if ref.RootName() == "local" { // it is the same in every gate of a for_each
-		e.references[ref.SourceRange()] = out
+		e.references[here] = out
 	}
 	return out
 }
 
-func (e *explainer) sharedFormula(s scope, expr hcl.Expression) formula {
-	f, ok := e.shared[expr.Range()]
+// argument returns the formula of a module's variable.
+func (e *explainer) argument(module *loader, name string) formula {
+	a, written := module.call.content.Attributes[name]
+	if !written {
+		return formula{text: "var." + name}
+	}
+	f := e.sharedFormula(module, module.call.scope, a.Expr)
+	if fallback := module.variables[name].fallback; fallback != "" { // the argument may turn out to be null
+		f.text += " /* or " + short(fallback) + " */"
+	}
+	return f
+}
+
+// sharedFormula is for an expression that is the same throughout one call of a module.
+func (e *explainer) sharedFormula(in *loader, s scope, expr hcl.Expression) formula {
+	key := place{in, expr.Range()}
+	f, ok := e.shared[key]
 	if !ok {
-		f = e.formula(s.newScope(), expr)
+		f = e.formula(s, expr)
 		f.text = short(f.text)
 		switch hcl.UnwrapExpression(expr).(type) {
 		case *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr, *hclsyntax.ConditionalExpr, *hclsyntax.SplatExpr:
 			f.text = "(" + f.text + ")"
 		}
-		e.shared[expr.Range()] = f
+		e.shared[key] = f
 	}
 	return f
 }

@@ -72,7 +72,7 @@ type inspector struct {
 }
 
 type originKey struct {
-	at    hcl.Range
+	place
 	known bool
 }
 
@@ -82,13 +82,24 @@ func (l *loader) inspect(file *File) Inspection {
 	for _, g := range file.Gates {
 		out.Gates = append(out.Gates, in.section(l.owners[g]))
 	}
-	for _, o := range l.hostOwners {
-		out.Hosts = append(out.Hosts, in.section(o))
+	for _, h := range l.hosts {
+		out.Hosts = append(out.Hosts, in.section(h.owner))
 	}
-	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
-		out.Variables = append(out.Variables, in.section(l.variables[name].describe(in.plain, in.hidden[name])))
+	out.Variables = in.variables(l)
+	for _, callPath := range slices.Sorted(maps.Keys(l.firstCalls)) {
+		out.Variables = append(out.Variables, in.variables(l.firstCalls[callPath])...)
 	}
 	return out
+}
+
+// variables lists those of one file. A module's are the same for every key.
+func (in inspector) variables(l *loader) (sections []Section) {
+	for _, name := range slices.Sorted(maps.Keys(l.variables)) {
+		section := in.section(l.variables[name].describe(explainerWithin(l), in.hidden[l.callPath+name]))
+		section.Name = l.callPath + name
+		sections = append(sections, section)
+	}
+	return sections
 }
 
 func (in inspector) section(o *owner) Section {
@@ -103,6 +114,9 @@ func (in inspector) section(o *owner) Section {
 				Name: strings.TrimPrefix(b.name+"."+a.Name, "."), Block: b.name,
 				Values: b.values(i), IsPath: a.isPath, Widens: a.Widens, Origin: in.origin(b.block, a.Name),
 			}
+			if b.name == "" && b.gate != nil && slices.Contains(moduleAttributes, a.Name) {
+				in.addCallers(b.block, a.Name, &setting.Origin)
+			}
 			if setting.Values == nil {
 				setting.Values = unlessZero(setting.Origin.Formula)
 			}
@@ -111,6 +125,7 @@ func (in inspector) section(o *owner) Section {
 			}
 			if a.hidden {
 				in.hide(&setting)
+				in.hideDefaults(b.block, a.Name)
 			}
 			s.Settings = append(s.Settings, setting)
 		}
@@ -140,13 +155,39 @@ func (in inspector) hide(s *Setting) {
 	}
 }
 
+// hideDefaults does the same for the variables of modules that go into a hidden text.
+func (in inspector) hideDefaults(b *block, name string) {
+	a, written := b.content.Attributes[name]
+	for l := b.loader; written && l.call != nil; l = l.call.loader {
+		for _, variable := range explainerWithin(l).formula(b.scope, a.Expr).variables {
+			in.hidden[l.callPath+variable] = true
+		}
+	}
+}
+
+// addCallers opens a gate's host or for_each when that of a module block around it is open.
+func (in inspector) addCallers(b *block, name string, origin *Origin) {
+	for _, call := range b.callers() {
+		outer := in.origin(call, name)
+		if len(outer.Variables) == 0 {
+			continue
+		}
+		formula := outer.Formula
+		if origin.Formula != "" {
+			formula += " /* and within it " + origin.Formula + " */"
+		}
+		variables := slices.Compact(slices.Sorted(slices.Values(slices.Concat(outer.Variables, origin.Variables))))
+		*origin = Origin{Variables: variables, Unknown: outer.Unknown || origin.Unknown, Formula: formula}
+	}
+}
+
 func (in inspector) origin(b *block, name string) Origin {
 	a, written := b.content.Attributes[name]
 	if !written || b.budget.spentAt != nil {
 		return Origin{}
 	}
 	value, evaluated := b.values[name] // an assertion is evaluated only after the run
-	key := originKey{a.Expr.Range(), evaluated && value.IsWhollyKnown()}
+	key := originKey{place{b.loader, a.Expr.Range()}, evaluated && value.IsWhollyKnown()}
 	if origin, ok := in.origins[key]; ok {
 		return origin
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function"
 
 	"gatekeeper/internal/gate"
 )
@@ -32,9 +31,21 @@ type Options struct {
 	// Inspect reads a file that is not going to run. A variable may then lack
 	// a value; what depends on it is left empty, and its [Origin] says so.
 	Inspect bool
-	// Revision, if set, holds the gate file and what it reads in place of the
-	// disk. Values for variables that it does not declare are ignored.
-	Revision Tree
+	// Gates are the patterns that will be selected. With any, a gate that none of
+	// them selects is left out if it lacks a file.
+	Gates []string
+	// Revision, if set, holds the gate file and what it reads in place of the disk.
+	Revision Revision
+	// IgnoreUndeclared passes over values for variables that the file does not have.
+	IgnoreUndeclared bool
+}
+
+// Revision is a tree that stands in for the disk.
+type Revision interface {
+	Tree
+	// Owns reports whether a file that the operator names is to be read from
+	// the tree, and returns its path there.
+	Owns(path string) (inTree string, ok bool, err error)
 }
 
 // File is a gate file with everything resolved.
@@ -44,26 +55,47 @@ type File struct {
 	Hosts    []gate.Host
 	Reads    []string // the operator's files that it reads; absolute
 	Warnings Diagnostics
-	Empty    []string // gate blocks whose for_each makes no gate
+	Empty    []string // gate and module blocks whose for_each makes no gate
 
 	Inspection Inspection // only with [Options.Inspect]
 }
 
-// loader holds the state of one [Load].
+// shared is the state of one [Load].
+type shared struct {
+	opts        Options
+	report      reporter
+	budget      *budget
+	gateCount   int                // so far
+	moduleCount int                // likewise
+	modules     map[string]*module // by path
+	firstCalls  map[string]*loader // by callPath
+	hosts       []declaredHost
+	hostHeaders map[string]hcl.Range // by the host's name
+	empty       []string
+	owners      map[*gate.Gate]*owner
+}
+
+// loader reads the root file, or a module for one call of it.
 type loader struct {
-	opts       Options
-	report     reporter
-	files      *files
-	budget     *budget
-	gates      int // how many there are so far
-	functions  map[string]function.Function
+	*shared
+	*module
+	call       *block     // the module block; nil for the root file
+	prefix     string     // of the names of its gates and hosts, such as "ticket.a."
+	callPath   string     // the prefix without keys, such as "ticket."
+	givenHost  *gate.Host // by a module block that leads here
+	paths      cty.Value
 	variables  map[string]*variable
 	varValues  cty.Value
 	locals     map[string]*local
-	hosts      []*gate.Host
-	empty      []string
-	owners     map[*gate.Gate]*owner
-	hostOwners []*owner
+	hostBlocks []*hostBlock
+}
+
+func newLoader(opts Options) *loader {
+	return &loader{shared: &shared{
+		opts: opts, budget: &budget{left: maxWork},
+		modules: map[string]*module{}, firstCalls: map[string]*loader{},
+		hostHeaders: map[string]hcl.Range{}, owners: map[*gate.Gate]*owner{},
+	}}
 }
 
 // Locate returns the gate file that a command's PATH names.
@@ -85,8 +117,8 @@ func Locate(path string) (string, error) {
 // back together, as [Diagnostics]. With a Revision, path is the file's own,
 // and absolute.
 func Load(path string, opts Options) (*File, error) {
-	l := &loader{opts: opts, budget: &budget{left: maxWork}, owners: map[*gate.Gate]*owner{}}
-	name, raw, err := l.open(path)
+	l := newLoader(opts)
+	root, err := l.open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +127,7 @@ func Load(path string, opts Options) (*File, error) {
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		file, err = l.load(name, raw)
+		file, err = l.load(root)
 		done <- err
 	}()
 	for start := processorTime(); processorTime()-start < maxLoadTime; {
@@ -107,7 +139,7 @@ func Load(path string, opts Options) (*File, error) {
 	}
 	l.budget.expired.Store(true)
 	var r reporter
-	r.errorf(hcl.Range{}, "%s passes the limit of %s of processor time for a gate file", name, maxLoadTime)
+	r.errorf(hcl.Range{}, "%s passes the limit of %s of processor time for a gate file", root.name, maxLoadTime)
 	return nil, r.diagnostics()
 }
 
@@ -134,18 +166,21 @@ func (l *loader) err() error {
 	return nil
 }
 
-func (l *loader) load(name string, raw []byte) (*File, error) {
-	l.functions = l.files.functions(l.budget)
-	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(name))}
-	if body := l.parse(name, raw); body != nil {
-		l.decode(body, file)
+func (l *loader) load(root rootFile) (*File, error) {
+	l.module = l.newModule(root.name, root.real, root.raw, root.files)
+	file := &File{Path: filepath.Join(l.files.dir, filepath.Base(root.name))}
+	if l.body != nil {
+		file.Gates = l.decode()
+	}
+	for _, h := range l.hosts {
+		file.Hosts = append(file.Hosts, *h.Host)
 	}
 	variables := l.recordedVariables()
 	if err := l.err(); err != nil {
 		return nil, err
 	}
 	file.Reads = l.files.seal()
-	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(raw)), Reads: file.Reads}
+	config := gate.Config{Path: file.Path, SHA256: fmt.Sprintf("%x", sha256.Sum256(root.raw)), Reads: file.Reads}
 	config.Variables = variables
 	config.Files = l.files.digests
 	for _, g := range file.Gates {
@@ -162,52 +197,62 @@ func (l *loader) load(name string, raw []byte) (*File, error) {
 	return file, nil
 }
 
-// open reads the gate file, and returns the name that messages call it by.
-func (l *loader) open(path string) (name string, raw []byte, err error) {
-	if tree := l.opts.Revision; tree != nil {
-		l.files = newFiles(tree, filepath.Dir(path))
-		raw, target, err := tree.Read(path)
-		if err == nil && target != path {
-			l.files.note(target)
-		}
-		return filepath.Base(path), raw, err
-	}
-	if name, err = Locate(path); err != nil {
-		return "", nil, err
-	}
-	if raw, err = readLimited(name); err != nil {
-		return "", nil, fmt.Errorf("cannot read the gate file %s: %w", name, err)
-	}
-	dir, err := realPath(filepath.Dir(name))
-	if err != nil {
-		return "", nil, err
-	}
-	l.files = newFiles(newWorkTree(dir), dir)
-	if target, err := realPath(name); err == nil && target != filepath.Join(dir, filepath.Base(name)) {
-		l.files.note(target)
-	}
-	return name, raw, nil
+// rootFile is the gate file that a command names.
+type rootFile struct {
+	name  string // what messages call it
+	real  string // its path, once links are followed
+	raw   []byte
+	files *files
 }
 
-func (l *loader) decode(body hcl.Body, file *File) {
-	top := l.newScope().block(body, fileSchema)
+func (l *loader) open(path string) (root rootFile, err error) {
+	if tree := l.opts.Revision; tree != nil {
+		root = rootFile{name: filepath.Base(path), files: newFiles(tree, filepath.Dir(path))}
+		root.raw, root.real, err = tree.Read(path)
+		if err == nil && root.real != path {
+			root.files.note(root.real)
+		}
+		return root, err
+	}
+	if root.name, err = Locate(path); err != nil {
+		return root, err
+	}
+	if root.raw, err = readLimited(root.name); err != nil {
+		return root, fmt.Errorf("cannot read the gate file %s: %w", root.name, err)
+	}
+	dir, err := realPath(filepath.Dir(root.name))
+	if err != nil {
+		return root, err
+	}
+	root.files = newFiles(newWorkTree(dir), dir)
+	if root.real, err = realPath(root.name); err == nil && root.real != filepath.Join(dir, filepath.Base(root.name)) {
+		root.files.note(root.real)
+	}
+	return root, nil
+}
+
+// decode returns the gates of the file, and of the modules that it calls.
+func (l *loader) decode() (gates []*gate.Gate) {
+	l.paths = l.pathValue()
+	top := l.newScope().block(l.body, fileSchema)
 	l.declareVariables(top.blocks("variable"))
 	l.declareLocals(top.blocks("locals"))
 	l.validateVariables()
-	for _, b := range l.unique(top.blocks("host")) {
-		if h := l.decodeHost(b); h != nil {
-			l.hosts = append(l.hosts, h)
-			file.Hosts = append(file.Hosts, *h)
+	for _, def := range l.unique(top.blocks("host")) {
+		l.declareHost(def)
+	}
+	for _, def := range l.unique(top.blocks("gate", "module")) {
+		expand := l.expandGate
+		if def.Type == "module" {
+			expand = l.expandModule
 		}
+		gates = append(gates, l.unlessUnwanted(l.prefix+def.Labels[0], func() []*gate.Gate { return expand(def) })...)
 	}
-	for _, b := range l.unique(top.blocks("gate")) {
-		file.Gates = append(file.Gates, l.expand(b)...)
-		l.gates = len(file.Gates)
-	}
-	if len(top.blocks("gate")) == 0 && !l.report.failed() {
-		l.report.errorf(body.MissingItemRange(), "the file declares no gate").
+	if len(top.blocks("gate", "module")) == 0 && !l.report.failed() {
+		l.report.errorf(l.body.MissingItemRange(), "the file declares no gate").
 			hint(`the smallest is: gate "name" { limits { … } check "name" { … } }`)
 	}
+	return gates
 }
 
 // unique checks the names of blocks and drops those that repeat one. Names

@@ -60,7 +60,7 @@ func TestMistakes(t *testing.T) {
 		{run(`a\u0000`), "NUL"},
 		{run(" "), "it is empty"},
 		{run(`${true ? "a" : uper("b")}`), `did you mean "upper"`},
-		{run("${each.key}"), "only in a gate that has for_each"},
+		{run("${each.key}"), "only in a block that has for_each"},
 		{"locals {\na = local.b\nb = local.a\n}\n" + run("${local.a}"), "depends on itself"},
 		{block(`variable "n"`, "default = 0", block("validation", "condition = var.n > 0", `error_message = "Be positive."`)) + inGate(""), "Be positive."},
 		{inGate(`for_each = ["a"]`), "toset"},

@@ -24,6 +24,7 @@ var fileSchema = schema{blocks: []schema{
 	{name: "locals"},
 	{name: "host", labels: []string{"provider", "name"}},
 	gateSchema,
+	{name: "module", labels: named},
 }}
 
 var variableSchema = schema{name: "variable", labels: named, attributes: variableTable.attributes(), blocks: []schema{

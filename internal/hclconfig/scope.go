@@ -62,7 +62,7 @@ func (s scope) context(expr hcl.Expression) (*hcl.EvalContext, bool) {
 			locals[step(ref, 1)] = s.local(step(ref, 1), ref.SourceRange())
 		}
 	}
-	names := s.with(map[string]cty.Value{"var": s.varValues, "local": cty.ObjectVal(locals)}).names
+	names := s.with(map[string]cty.Value{"var": s.varValues, "local": cty.ObjectVal(locals), "path": s.paths}).names
 	return &hcl.EvalContext{Variables: names, Functions: s.functions}, ok
 }
 
@@ -89,6 +89,8 @@ func (s scope) checkReference(ref hcl.Traversal) bool {
 		return declared(s.loader, ref, "variable", s.variables)
 	case root == "local" && step(ref, 1) != "":
 		return declared(s.loader, ref, "local", s.locals)
+	case root == "path" && step(ref, 1) != "":
+		return s.checkSteps(ref, s.paths.Type())
 	case inScope:
 		return s.checkSteps(ref, value.Type())
 	}
@@ -97,9 +99,9 @@ func (s scope) checkReference(ref hcl.Traversal) bool {
 	case len(ref) == 1 && strings.HasSuffix(string(before[max(0, len(before)-2):]), "${"):
 		d.hint("HCL reads ${…} itself: to pass it to the shell, write $${%s}", root)
 	case root == "each":
-		d.hint("each exists only in a gate that has for_each")
+		d.hint("each exists only in a block that has for_each")
 	case root == "host":
-		d.hint("a host is named only in a gate's host attribute")
+		d.hint("a host is named only in the host attribute of a gate or a module")
 	case slices.Contains([]string{"patch", "trace", "checks", "network", "fingerprint"}, root):
 		d.hint("%s exists only in an assert block", root)
 	case root == "var" || root == "local":
@@ -170,6 +172,7 @@ type local struct {
 	value   cty.Value
 	started bool
 	done    bool
+	missing []*diagnostic // about files, for whatever uses it to report
 }
 
 func (l *loader) declareLocals(blocks hcl.Blocks) {
@@ -186,20 +189,22 @@ func (l *loader) declareLocals(blocks hcl.Blocks) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.locals)) {
-		l.local(name, hcl.Range{})
+		l.setAside(func() { l.local(name, hcl.Range{}) })
 	}
 }
 
 func (l *loader) local(name string, from hcl.Range) cty.Value {
 	switch entry := l.locals[name]; {
 	case entry.done:
+		l.report.restore(entry.missing)
 		return entry.value
 	case entry.started:
 		l.report.errorf(from, "local.%s depends on itself", name)
 		return cty.DynamicVal
 	default:
 		entry.started = true
-		entry.value = l.newScope().eval(entry.expr)
+		entry.missing = l.setAside(func() { entry.value = l.newScope().eval(entry.expr) })
+		l.report.restore(entry.missing)
 		entry.done = true
 		return entry.value
 	}

@@ -12,13 +12,13 @@ import (
 // every host has its lifetime.
 func (f *File) Select(names []string, host string) ([]*gate.Gate, error) {
 	for _, name := range names {
-		if !slices.ContainsFunc(f.Gates, func(g *gate.Gate) bool { return selects(name, g) }) {
+		if !slices.ContainsFunc(f.Gates, func(g *gate.Gate) bool { return gate.Selects(name, g.Name) }) {
 			return nil, gate.Reasonf(gate.BadConfig, "%s has no gate %q", f.Path, name).WithHint("%s", choose(name, f.gateNames()))
 		}
 	}
 	var gates []*gate.Gate
 	for _, g := range f.Gates {
-		if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return selects(name, g) }) {
+		if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return gate.Selects(name, g.Name) }) {
 			selected := *g
 			gates = append(gates, &selected)
 		}
@@ -37,10 +37,6 @@ func (f *File) Select(names []string, host string) ([]*gate.Gate, error) {
 	}
 	fillLifetimes(gates)
 	return gates, nil
-}
-
-func selects(name string, g *gate.Gate) bool {
-	return g.Name == name || strings.HasPrefix(g.Name, name+".")
 }
 
 func (f *File) gateNames() []string {

@@ -29,7 +29,8 @@ type variable struct {
 	textType    cty.Type // what text is read as: typ, or else the default's type
 	defaults    *typeexpr.Defaults
 	value       cty.Value
-	source      string // what gave it the value; empty if nothing has
+	source      string         // what gave it the value; empty if nothing has
+	argument    *hcl.Attribute // of the module block, if that did
 }
 
 func (l *loader) declareVariables(defs hcl.Blocks) {
@@ -37,6 +38,20 @@ func (l *loader) declareVariables(defs hcl.Blocks) {
 	for _, def := range l.unique(defs) {
 		l.variables[def.Labels[0]] = l.declareVariable(def)
 	}
+	if l.call != nil {
+		l.takeArguments()
+	} else {
+		l.takeOperatorsValues()
+	}
+	values := map[string]cty.Value{}
+	for name, v := range l.variables {
+		values[name] = v.value
+	}
+	l.varValues = cty.ObjectVal(values)
+}
+
+// takeOperatorsValues gives the root file's variables their values.
+func (l *loader) takeOperatorsValues() {
 	for _, entry := range l.opts.Environ {
 		key, text, _ := strings.Cut(entry, "=")
 		if name, ok := strings.CutPrefix(key, envPrefix); ok && l.variables[name] != nil {
@@ -53,14 +68,11 @@ func (l *loader) declareVariables(defs hcl.Blocks) {
 			v.assignText(text, gate.FromFlag, "--var "+name)
 		}
 	}
-	values := map[string]cty.Value{}
 	for name, v := range l.variables {
 		if v.source == "" && !l.opts.Inspect {
 			l.report.errorf(v.block.header, "variable %q has no value", name).hint("give it a default, or pass --var %s=…", name)
 		}
-		values[name] = v.value
 	}
-	l.varValues = cty.ObjectVal(values)
 }
 
 func (l *loader) declareVariable(def *hcl.Block) *variable {
@@ -106,25 +118,39 @@ func (l *loader) constant(expr hcl.Expression) cty.Value {
 // a mistake: a misspelt name would otherwise test the default.
 func (l *loader) target(name, from string, at hcl.Range) *variable {
 	v := l.variables[name]
-	if v == nil && l.opts.Revision == nil {
+	if v == nil && !l.opts.IgnoreUndeclared {
 		l.report.errorf(at, "%s sets %q, but the gate file has no such variable", from, name).
 			hint("%s", choose(name, slices.Sorted(maps.Keys(l.variables))))
 	}
 	return v
 }
 
+// openVarFile returns a var file's content, and its absolute path if it has one.
+func (l *loader) openVarFile(path string) (raw []byte, real string, err error) {
+	if rev := l.opts.Revision; rev != nil {
+		inTree, owned, err := rev.Owns(path)
+		if err != nil {
+			return nil, "", err
+		}
+		if owned {
+			return rev.Read(inTree)
+		}
+	}
+	raw, err = readLimited(path)
+	if real, linkErr := realPath(path); linkErr == nil {
+		return raw, real, err
+	}
+	return raw, path, err // such as a pipe
+}
+
 func (l *loader) readVarFile(path string) {
-	raw, err := readLimited(path)
+	raw, real, err := l.openVarFile(path)
 	if err != nil {
 		l.report.errorf(hcl.Range{}, "--var-file: %v", cannotRead(path, err))
 		return
 	}
-	if abs, err := realPath(path); err == nil {
-		l.files.note(abs)
-		l.files.record(abs, raw)
-	} else { // such as a pipe
-		l.files.record(path, raw)
-	}
+	l.files.note(real)
+	l.files.record(real, raw)
 	var body hcl.Body
 	if !strings.HasPrefix(strings.TrimSpace(string(plain(raw))), "{") {
 		body = l.parse(path, raw)
@@ -221,8 +247,16 @@ func (l *loader) validateVariables() {
 			if _, written := b.content.Attributes["condition"]; written && !b.has("condition") {
 				b.errorf("condition", "condition must be true or false, not null")
 			} else if !b.boolean("condition", true) {
-				b.errorf("condition", "variable %q has a value that it does not allow", v.name).hint("%s", message)
+				l.refuse(v, b.at("condition")).hint("%s", message)
 			}
 		}
 	}
+}
+
+// refuse reports a value that fails a validation. For an argument the mistake is the caller's.
+func (l *loader) refuse(v *variable, condition hcl.Range) *diagnostic {
+	if v.argument != nil {
+		return l.report.errorf(v.argument.Expr.Range(), "module %q does not allow this value for %q", strings.TrimSuffix(l.prefix, "."), v.name)
+	}
+	return l.report.errorf(condition, "variable %q has a value that it does not allow", v.name)
 }

@@ -82,12 +82,12 @@ func Folder(dir string, want Demands) (*Report, error) {
 	return report, nil
 }
 
-// expand replaces the name of a for_each by those of its gates among all.
+// expand replaces a pattern, or the name of a module or a for_each, by the names of its gates among all.
 func expand(names, all []string) (expanded []string) {
 	slices.Sort(all)
 	all = slices.Compact(all)
 	for _, name := range names {
-		members := slices.DeleteFunc(slices.Clone(all), func(g string) bool { return !strings.HasPrefix(g, name+".") })
+		members := slices.DeleteFunc(slices.Clone(all), func(g string) bool { return !gate.Selects(name, g) })
 		if len(members) == 0 {
 			members = []string{name}
 		}
