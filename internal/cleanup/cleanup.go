@@ -12,6 +12,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 )
 
@@ -51,7 +52,7 @@ func Destroy(ctx context.Context, pool *lease.Pool, providers []string, run stri
 	return d, nil
 }
 
-func isCloud(name string) bool { return gate.Host{Provider: name}.Isolation() == gate.VM }
+func isCloud(name string) bool { return catalog.Named(name).SearchedByDefault() }
 
 // Options are the choices of gc.
 type Options struct {

@@ -34,9 +34,19 @@ type Host struct {
 	HostKey        string `json:"host_key,omitempty"`
 	Jump           string `json:"jump,omitempty"`
 
-	// docker and the clouds
+	// every disposable host
 	Image   string   `json:"image,omitempty"`
 	Prepare []string `json:"prepare,omitempty"`
+
+	// kubernetes, which takes Labels too
+	Context          string            `json:"context,omitempty"`
+	Namespace        string            `json:"namespace,omitempty"`
+	CPU              string            `json:"cpu,omitempty"`
+	Memory           string            `json:"memory,omitempty"`
+	NodeSelector     map[string]string `json:"node_selector,omitempty"`
+	Tolerations      []Toleration      `json:"tolerations,omitempty"`
+	RuntimeClass     string            `json:"runtime_class,omitempty"`
+	ImagePullSecrets []string          `json:"image_pull_secrets,omitempty"`
 
 	// the clouds
 	Types     []string          `json:"types,omitempty"`     // server_type or size, in order of preference
@@ -44,6 +54,14 @@ type Host struct {
 	SSHFrom   []string          `json:"ssh_from,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	Tags      []string          `json:"tags,omitempty"`
+}
+
+// Toleration lets a pod onto nodes that have a taint. Its fields are Kubernetes' own.
+type Toleration struct {
+	Key      string `json:"key,omitempty"`
+	Operator string `json:"operator,omitempty"`
+	Value    string `json:"value,omitempty"`
+	Effect   string `json:"effect,omitempty"`
 }
 
 // Ref is the host's name as --host takes it.
@@ -54,9 +72,6 @@ func (h Host) Ref() string {
 	return h.Provider + "." + h.Name
 }
 
-// Disposable reports whether the host is made for the run and destroyed after it.
-func (h Host) Disposable() bool { return h.Provider != Local && h.Provider != SSH }
-
 // Isolation is what stands between a run and the machine beneath it.
 type Isolation string
 
@@ -66,14 +81,3 @@ const (
 	Container  Isolation = "container"
 	VM         Isolation = "vm"
 )
-
-// Isolation returns the kind that the host's provider gives.
-func (h Host) Isolation() Isolation {
-	switch {
-	case h.Provider == Docker:
-		return Container
-	case h.Disposable():
-		return VM
-	}
-	return Namespaces
-}

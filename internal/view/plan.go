@@ -10,6 +10,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
+	"gatekeeper/internal/provider/catalog"
 )
 
 // Plans shows what apply would do. With files it lists each file to be sent.
@@ -41,11 +42,14 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if plan.Patch != nil {
 		row("patch", fmt.Sprintf("%s: %d paths, +%d -%d", cmp.Or(g.Patch.File, g.Patch.Ref), len(plan.Patch.Paths), plan.Patch.LinesAdded, plan.Patch.LinesDeleted))
 	}
-	about := slices.DeleteFunc([]string{string(g.Host.Isolation()), plan.Host.Address, plan.Host.Type, plan.Host.Location, g.Host.Image}, func(s string) bool { return s == "" })
+	about := slices.DeleteFunc([]string{string(catalog.Of(g.Host).Isolation), plan.Host.Address, plan.Host.Type, plan.Host.Location, g.Host.Image}, func(s string) bool { return s == "" })
 	if g.Host.Shared {
 		about = append(about, "shared")
 	}
 	row("host", fmt.Sprintf("%s (%s), for at most %s", g.Host.Ref(), strings.Join(about, ", "), g.Host.MaxLifetime))
+	if settings := catalog.Of(g.Host).Settings; settings != nil && len(settings(g.Host)) > 0 {
+		row("settings", strings.Join(settings(g.Host), "; "))
+	}
 	if g.Host.Proxy {
 		row("proxy", "connections leave through your HTTPS_PROXY and HTTP_PROXY, where they are set")
 	}

@@ -20,12 +20,12 @@ import (
 const perPage = 50
 
 type api struct {
-	sdk     *hcloud.Client
+	sdk       *hcloud.Client
 	priceList cloud.Cache[struct{}, priceList]
-	images  cloud.Cache[imageKey, *hcloud.Image]
-	lists   map[string]*cloud.Batch[[]provider.Resource]
-	actions cloud.Batch[map[int64]*hcloud.Action]
-	running cloud.Batch[[]*hcloud.Action]
+	images    cloud.Cache[imageKey, *hcloud.Image]
+	lists     map[string]*cloud.Batch[[]provider.Resource]
+	actions   cloud.Batch[map[int64]*hcloud.Action]
+	running   cloud.Batch[[]*hcloud.Action]
 }
 
 // Open implements [provider.Open].
