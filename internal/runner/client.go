@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/runner/resume"
 	"gatekeeper/internal/runner/wire"
 )
 
@@ -30,8 +31,9 @@ const cancelGrace = 5 * time.Second
 // An error from it is about the host or the connection, never about a command,
 // and wraps a [gate.Reason].
 type Client struct {
-	session *yamux.Session
-	stream  *watchedStream
+	session  *yamux.Session
+	stream   *watchedStream
+	resuming *resume.Stream // nil unless the stream outlives its connections
 
 	mu     sync.Mutex
 	rooms  int
@@ -40,9 +42,13 @@ type Client struct {
 
 // NewClient takes over a stream to a runner.
 func NewClient(stream io.ReadWriteCloser) (*Client, error) {
-	c := &Client{stream: &watchedStream{ReadWriteCloser: stream, failed: make(chan struct{})}, models: map[string]func(net.Conn){}}
+	return newClient(stream, nil, wire.ControllerSession)
+}
+
+func newClient(stream io.ReadWriteCloser, resuming *resume.Stream, start func(io.ReadWriteCloser) (*yamux.Session, error)) (*Client, error) {
+	c := &Client{stream: &watchedStream{ReadWriteCloser: stream, failed: make(chan struct{})}, resuming: resuming, models: map[string]func(net.Conn){}}
 	var err error
-	if c.session, err = wire.ControllerSession(c.stream); err != nil {
+	if c.session, err = start(c.stream); err != nil {
 		stream.Close()
 		return nil, err
 	}
@@ -148,8 +154,16 @@ func (c *Client) begin(request wire.Request) (*call, error) {
 }
 
 // cancel asks the runner to end the call, and waits only so long for it to.
+// Time in which the connection is being made again does not count.
 func (c *call) cancel() {
-	_ = c.stream.SetDeadline(time.Now().Add(cancelGrace)) // never fails
+	if c.client.resuming == nil {
+		_ = c.stream.SetDeadline(time.Now().Add(cancelGrace)) // never fails
+	} else {
+		go func() {
+			c.client.resuming.WaitOnline(cancelGrace)
+			_ = c.stream.SetDeadline(time.Now().Add(time.Second)) // If the stream has ended, that is the better error.
+		}()
+	}
 	c.stream.Close()
 }
 

@@ -47,7 +47,7 @@ func (h stoppableHost) Connect(ctx context.Context) (io.ReadWriteCloser, error) 
 	defer cancel()
 	stream, err := h.Host.Connect(ctx)
 	if err != nil && h.journal.stopped() {
-		return nil, h.journal.stopReason()
+		return nil, provider.Mark(h.journal.stopReason(), provider.ErrGone)
 	}
 	return stream, err
 }

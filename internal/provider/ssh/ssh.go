@@ -141,7 +141,7 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 			if err != nil {
 				reason := gate.ReasonOf(err, gate.BadHost)
 				reason.Message = "at the jump host " + r.via.alias + ": " + reason.Message
-				return nil, reason
+				return nil, inPlaceOf(err, reason)
 			}
 			return jump.Tunnel(ctx, address)
 		}
@@ -153,7 +153,7 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 		return conn, nil
 	}
 	if reason, ok := errors.AsType[gate.Reason](err); ok {
-		return nil, reason
+		return nil, inPlaceOf(err, reason)
 	}
 	// The library has no types for these.
 	if strings.Contains(err.Error(), "authentication failures") {
@@ -168,8 +168,16 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 		return nil, gate.Reasonf(gate.BadHost, "%s refused the login as %s with %s", r.address(), r.user, strings.Join(offered, ", ")).
 			WithHint("set user and identity_file, or add the key to that user's authorized_keys; passwords are never used")
 	}
-	return nil, gate.Reasonf(gate.BadHost, "cannot connect to %s: %v", r.address(), err).
-		WithHint("see whether this gets in: ssh -p %s %s@%s", r.port, r.user, r.alias)
+	return nil, inPlaceOf(err, gate.Reasonf(gate.BadHost, "cannot connect to %s: %v", r.address(), err).
+		WithHint("see whether this gets in: ssh -p %s %s@%s", r.port, r.user, r.alias))
+}
+
+// inPlaceOf returns a reason that still shows whether err was a dropped connection.
+func inPlaceOf(err error, reason gate.Reason) error {
+	if errors.Is(err, provider.ErrDropped) {
+		return provider.Mark(reason, provider.ErrDropped)
+	}
+	return reason
 }
 
 type host struct {
@@ -197,8 +205,10 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 		conn.Close()
 		reason := gate.ReasonOf(err, gate.BadHost)
 		reason.Message = "cannot start the runner on " + h.route.address() + ": " + reason.Message
-		return nil, reason
+		return nil, inPlaceOf(err, reason)
 	}
-	h.facts.Arch = stream.Arch
+	if h.facts.Arch == "" { // Others may be reading the facts during a later connection.
+		h.facts.Arch = stream.Arch
+	}
 	return stream, nil
 }

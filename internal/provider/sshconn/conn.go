@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"gatekeeper/internal/provider"
 	"gatekeeper/internal/text"
 )
 
@@ -139,12 +141,16 @@ type watchedConn struct {
 	timer  *time.Timer
 	closed context.Context // its cause says why
 	cancel context.CancelCauseFunc
+	broke  atomic.Bool // it failed or went silent before this end closed it
 }
 
 func watch(conn net.Conn) *watchedConn {
 	w := &watchedConn{Conn: conn, limit: silenceLimit}
 	w.closed, w.cancel = context.WithCancelCause(context.Background())
-	w.timer = time.AfterFunc(w.limit, func() { w.abort(fmt.Errorf("the host sent nothing for %v", w.limit)) })
+	w.timer = time.AfterFunc(w.limit, func() {
+		w.broke.Store(true)
+		w.abort(fmt.Errorf("the host sent nothing for %v", w.limit))
+	})
 	return w
 }
 
@@ -153,7 +159,19 @@ func (w *watchedConn) Read(p []byte) (int, error) {
 	if n > 0 {
 		w.timer.Reset(w.limit)
 	}
-	return n, err
+	return n, w.note(err)
+}
+
+func (w *watchedConn) Write(p []byte) (int, error) {
+	n, err := w.Conn.Write(p)
+	return n, w.note(err)
+}
+
+func (w *watchedConn) note(err error) error {
+	if err != nil && w.closed.Err() == nil {
+		w.broke.Store(true)
+	}
+	return err
 }
 
 func (w *watchedConn) Close() error {
@@ -175,7 +193,10 @@ func (w *watchedConn) closeWith(ctx context.Context) (stop func() bool) {
 // explain replaces an error with the reason that the connection was cut.
 func (w *watchedConn) explain(err error) error {
 	if cause := context.Cause(w.closed); err != nil && cause != nil && !errors.Is(cause, net.ErrClosed) {
-		return cause
+		err = cause
+	}
+	if err != nil && w.broke.Load() {
+		return provider.Mark(err, provider.ErrDropped)
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/text"
 )
@@ -168,7 +169,7 @@ func (s *Stream) next() (verb, detail string, err error) {
 			continue
 		}
 		if _, dropped := errors.AsType[*ssh.ExitMissingError](s.wait()); dropped {
-			return "", "", errDropped
+			return "", "", provider.ErrDropped
 		}
 		return "", "", gate.Reasonf(gate.BadHost, "the login ended before the runner started%s", said(noise.String(), s.stderr.String())).
 			WithHint("the user needs a shell that runs commands, and a cache folder that it can write")
@@ -203,8 +204,6 @@ func said(outputs ...string) string {
 	return ""
 }
 
-var errDropped = errors.New("the connection dropped")
-
 // Read returns [io.EOF] only after the runner has exited with 0.
 func (s *Stream) Read(p []byte) (int, error) {
 	n, err := s.out.Read(p)
@@ -218,7 +217,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
 		return n, fmt.Errorf("the runner exited with %d%s", exit.ExitStatus(), said(s.stderr.String()))
 	}
-	return n, fmt.Errorf("%w%s", s.conn.wire.explain(errDropped), said(s.stderr.String()))
+	return n, fmt.Errorf("%w%s", s.conn.wire.explain(provider.ErrDropped), said(s.stderr.String()))
 }
 
 func (s *Stream) Write(p []byte) (int, error) {

@@ -40,12 +40,13 @@ type host struct {
 	facts    receipt.HostFacts
 	opts     provider.Options
 	progress func(string)
+	booted   bool // a runner has been started on it
 }
 
 func (h *host) Facts() receipt.HostFacts { return h.facts }
 
-// Connect tries until ctx ends. While a server boots, its address may refuse,
-// drop a login or still answer with another's key.
+// Connect tries until ctx ends, the first time. While a server boots, its address
+// may refuse, drop a login or still answer with another's key.
 func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	binary, err := sshconn.Runner(ctx, h.opts.Runner, cmp.Or(h.facts.Arch, "amd64"))
 	if err != nil {
@@ -53,12 +54,16 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	go func() { _, _ = binary.Packed() }() // while the server boots; the upload reports a failure
 	runners := sshconn.Runners{AtHand: []*runnerbin.Binary{binary}, Find: h.opts.Runner, Progress: h.progress}
+	if h.booted {
+		return h.connectAgain(ctx, runners)
+	}
 
 	h.progress("waiting for SSH on " + h.facts.Address)
 	var last error
 	for pause := firstPause; ; pause = min(pause*3/2, lastPause) {
 		stream, err := h.attempt(ctx, runners)
 		if err == nil {
+			h.booted = true
 			return stream, nil
 		}
 		if _, final := errors.AsType[gate.Reason](err); final && ctx.Err() == nil {
@@ -76,14 +81,31 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 }
 
-func (h *host) attempt(ctx context.Context, runners sshconn.Runners) (*sshconn.Stream, error) {
-	conn, err := sshconn.Dial(ctx, sshconn.Target{
+func (h *host) connectAgain(ctx context.Context, runners sshconn.Runners) (io.ReadWriteCloser, error) {
+	conn, err := h.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := conn.Start(ctx, runners, provider.RunnerCommand)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return stream, nil
+}
+
+func (h *host) dial(ctx context.Context) (*sshconn.Conn, error) {
+	return sshconn.Dial(ctx, sshconn.Target{
 		Address:           net.JoinHostPort(h.facts.Address, "22"),
 		User:              "root",
 		Signers:           func() ([]ssh.Signer, error) { return []ssh.Signer{h.id.client}, nil },
 		HostKey:           h.checkKey,
 		HostKeyAlgorithms: []string{h.id.host.Type()},
 	})
+}
+
+func (h *host) attempt(ctx context.Context, runners sshconn.Runners) (*sshconn.Stream, error) {
+	conn, err := h.dial(ctx)
 	if err != nil {
 		return nil, err
 	}

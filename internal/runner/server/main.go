@@ -5,6 +5,7 @@
 package server
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -99,13 +100,8 @@ func start(args []string) error {
 	case os.Geteuid() != 0:
 		return errors.New("the runner must be root on a disposable host")
 	}
-	return serve(ctx, stdio{}, stage, local)
+	if local {
+		return serve(ctx, stdio{bufio.NewReader(os.Stdin)}, stage, true)
+	}
+	return serveRemote(ctx, stage)
 }
-
-// stdio is the runner's end of the byte stream. The process exits soon after it
-// is done with it, so there is nothing to close.
-type stdio struct{}
-
-func (stdio) Read(p []byte) (int, error)  { return os.Stdin.Read(p) }
-func (stdio) Write(p []byte) (int, error) { return os.Stdout.Write(p) }
-func (stdio) Close() error                { return nil }

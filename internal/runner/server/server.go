@@ -46,8 +46,8 @@ type server struct {
 
 // serve answers calls until the stream ends, falls silent, or the runner's time
 // is up. Then it removes all that it made.
-func serve(ctx context.Context, stream io.ReadWriteCloser, stage sysview.Stage, local bool) error {
-	session, err := wire.RunnerSession(stream, local)
+func serve(ctx context.Context, stream io.ReadWriteCloser, stage sysview.Stage, patient bool) error {
+	session, err := wire.RunnerSession(stream, patient)
 	if err != nil {
 		return err
 	}
@@ -97,6 +97,7 @@ func (s *server) answer(ctx context.Context, stream net.Conn) {
 	var reply wire.Reply
 	if request.Finish != nil {
 		reply.Actions = s.cleanUp()
+		time.AfterFunc(wire.SilenceLimit, s.quit) // Nothing is left for a controller to come back to.
 	} else if s.working.TryRLock() {
 		// A peer that has stopped reading or writing must not hold the clean-up back.
 		release := context.AfterFunc(ctx, func() { _ = stream.SetDeadline(time.Now().Add(time.Second)) })

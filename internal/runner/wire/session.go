@@ -18,25 +18,45 @@ const (
 
 var tick = time.Second
 
+// SilenceLimit is how long those ticks take.
+const SilenceLimit = silentTicksLimit * time.Second
+
+// Each call may send a window's worth before its reader has taken any.
+const (
+	window = 1 << 20
+	// resumingWindow lets a command go on printing while the connection is down.
+	resumingWindow = 16 << 20
+)
+
+// OfflineOutput is how much a command can always print while the connection is
+// down, before it has to wait. A window is opened again when half of it is used.
+const OfflineOutput = resumingWindow / 2
+
 // ControllerSession starts the controller's end. It closes when the runner has been silent for 30 s.
 func ControllerSession(stream io.ReadWriteCloser) (*yamux.Session, error) {
-	return newSession(yamux.Client, stream, true)
+	return newSession(yamux.Client, stream, true, window)
 }
 
-// RunnerSession starts the runner's end. It closes when a remote controller has
-// been silent for 30 s. A local one may be suspended for any time, because the
-// stream is sure to end if it dies.
-func RunnerSession(stream io.ReadWriteCloser, local bool) (*yamux.Session, error) {
-	return newSession(yamux.Server, stream, !local)
+// ResumingSession starts the controller's end on a stream that outlives its
+// connections. Such a stream has its own limit on silence.
+func ResumingSession(stream io.ReadWriteCloser) (*yamux.Session, error) {
+	return newSession(yamux.Client, stream, false, resumingWindow)
 }
 
-func newSession(start func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser, limitSilence bool) (*yamux.Session, error) {
+// RunnerSession starts the runner's end. It closes when the controller has been
+// silent for 30 s, unless it is patient. That is for a stream that is sure to
+// end if the controller dies: a local one, or one that outlives its connections.
+func RunnerSession(stream io.ReadWriteCloser, patient bool) (*yamux.Session, error) {
+	return newSession(yamux.Server, stream, !patient, window)
+}
+
+func newSession(start func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error), stream io.ReadWriteCloser, limitSilence bool, window uint32) (*yamux.Session, error) {
 	c := yamux.DefaultConfig()
 	c.EnableKeepAlive = false
 	c.ConnectionWriteTimeout = math.MaxInt64
 	c.StreamOpenTimeout = 0
 	c.StreamCloseTimeout = 0 // A cancelled call may take long to clean up.
-	c.MaxStreamWindowSize = 1 << 20
+	c.MaxStreamWindowSize = window
 	c.LogOutput = io.Discard
 	peer := &peer{ReadWriteCloser: stream}
 	session, err := start(peer, c)
