@@ -22,6 +22,7 @@ type Gate struct {
 	Env         Env              `json:"env"`
 	Limits      Limits           `json:"limits"`
 	Network     Network          `json:"network"`
+	Containers  bool             `json:"containers,omitempty"` // each room has a container engine
 	Setups      []Command        `json:"setups,omitempty"`
 	Agent       *Agent           `json:"agent,omitempty"`
 	Patch       *Patch           `json:"patch,omitempty"`

@@ -18,6 +18,8 @@ var gateTable = table[gate.Gate]{
 		"A file that holds the task. It reaches the agent and the evidence byte for byte").namesFile(),
 	attr("attempts", countType(gate.MaxAttempts), func(g *gate.Gate) *int { return &g.Attempts }, widen.OnRise(),
 		"How often the agent may [try](nightly.md#attempts) before the gate fails").or(1),
+	attr("containers", boolType, func(g *gate.Gate) *bool { return &g.Containers }, widen.WhenTurnedOn(),
+		"Each room gets a [container engine](containers.md) of its own, for Compose and Testcontainers").or(false),
 }
 
 // decodeGate fills in one gate. Later parts are checked against earlier ones.

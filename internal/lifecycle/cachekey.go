@@ -36,6 +36,7 @@ type cacheInputs struct {
 	Host       gate.Host
 	Env        []string
 	Network    []string
+	Containers bool
 	Setups     []setupInputs // the earlier ones, and then its own
 }
 
@@ -56,6 +57,7 @@ func (x *rooms) cacheKey(i int) (wire.CacheKey, error) {
 			Host:       g.Host,
 			Env:        x.run.roomEnv(g),
 			Network:    g.Network.Setup,
+			Containers: g.Containers,
 		}
 		in.Host.MaxLifetime = 0 // It follows from which gates were selected.
 		for n, setup := range g.Setups[:i+1] {

@@ -115,6 +115,7 @@ func (x *rooms) open(p plan.Room) (*room, error) { return x.openAs(p, x.openRequ
 func (x *rooms) openRequest(p plan.Room) wire.Open {
 	o := wire.Open{User: x.user, Room: p.Name, Checkouts: x.inputs.commit.checkouts, Dir: x.inputs.commit.Dir, Env: x.run.roomEnv(x.gate)}
 	o.Limits = x.gate.Limits.Resources
+	o.Containers = x.gate.Containers
 	if p.Role == plan.Work {
 		o.Checkouts = x.inputs.agentCommit.checkouts
 		o.Track = true

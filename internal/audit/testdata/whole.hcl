@@ -90,6 +90,8 @@ gate "agent" {
   task     = "a"             # harmless "b"
   attempts = 2               # 3
 
+  containers = false # true
+
   source {
     repo    = null      # "https://git.example/a"
     sha     = "a"       # "b"

@@ -24,6 +24,20 @@ import (
 type User struct {
 	Name, Home string
 	UID, GID   int
+
+	firstContainerID, containerIDs int
+}
+
+// WithContainers returns the user of a room whose containers have count more ids, from first on.
+func (u User) WithContainers(first, count int) *User {
+	u.firstContainerID = first
+	u.containerIDs = count
+	return &u
+}
+
+// Has reports whether an id is the user's, or that of one of its containers.
+func (u *User) Has(uid int) bool {
+	return uid == u.UID || uid >= u.firstContainerID && uid < u.firstContainerID+u.containerIDs
 }
 
 // The tools back off for a whole second when they meet each other's lock.
@@ -84,7 +98,8 @@ func (u *User) Delete() receipt.Action {
 }
 
 // As runs f with the user's rights to files, and no more. Goroutines that f
-// starts keep the runner's.
+// starts keep the runner's. A user with containers may also read any file,
+// because a container could otherwise hide one by giving it to another of its ids.
 func (u *User) As(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -92,7 +107,29 @@ func (u *User) As(f func() error) error {
 	if !setFileIDs(u.UID, u.GID) {
 		return fmt.Errorf("cannot act as %s", u.Name)
 	}
+	if u.containerIDs > 0 {
+		if err := RaiseCapabilities(1 << unix.CAP_DAC_READ_SEARCH); err != nil {
+			return fmt.Errorf("cannot read the files of %s's containers: %w", u.Name, err)
+		}
+	}
 	return f()
+}
+
+// AllCapabilities is the set of every capability.
+const AllCapabilities = ^uint64(0)
+
+// RaiseCapabilities gives this thread back those of the runner's capabilities
+// that are in the set. The kernel takes them away when a thread changes its user.
+func RaiseCapabilities(set uint64) error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var halves [2]unix.CapUserData
+	if err := unix.Capget(&header, &halves[0]); err != nil {
+		return err
+	}
+	for i := range halves {
+		halves[i].Effective |= halves[i].Permitted & uint32(set>>(32*i))
+	}
+	return unix.Capset(&header, &halves[0])
 }
 
 // setFileIDs changes this thread alone. The calls report no failure, so it asks again.

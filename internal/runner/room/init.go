@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 
@@ -19,6 +20,17 @@ import (
 
 // Hostname has a dot, so that git can make up an identity from it.
 const Hostname = "room.localdomain"
+
+var localhost = netip.MustParseAddr("127.0.0.1")
+
+// gateway returns the address of the room's proxy and DNS. A container has a
+// 127.0.0.1 of its own, so with an engine it is one that is reserved for examples.
+func (s Spec) gateway() netip.Addr {
+	if s.hasEngine() {
+		return netip.MustParseAddr("192.0.2.254")
+	}
+	return localhost
+}
 
 // Init is a room's first process. It returns when the runner is gone.
 func Init() error {
@@ -37,7 +49,7 @@ func Init() error {
 	if err := mountRoot(spec); err != nil {
 		return err
 	}
-	sockets, err := openSockets()
+	sockets, err := openSockets(spec.gateway())
 	if err != nil {
 		return err
 	}
@@ -120,15 +132,15 @@ func mountRoot(spec Spec) error {
 	b.Proc("/proc")
 	b.Dev("/dev")
 	b.Tmpfs("/run", "1777")
-	showOwnInterfaces(b)
 	b.Tmpfs(gate.RoomRoot, "755")
+	ownSys := showOwnInterfaces(b, spec.hasEngine())
 	b.Tmpfs(IODir, "1777")
 	for i, bind := range binds {
 		b.Attach(trees[i], bind.To)
 	}
 	for name, text := range map[string]string{
 		"hosts":       "127.0.0.1 localhost " + Hostname + "\n::1 ip6-localhost\n",
-		"resolv.conf": "nameserver 127.0.0.1\n", // also the default, where the file is missing
+		"resolv.conf": "nameserver " + spec.gateway().String() + "\n",
 	} {
 		if _, err := os.Stat("/etc/" + name); err == nil {
 			b.File(gate.RoomRoot+"/."+name, []byte(text), 0o644)
@@ -139,47 +151,63 @@ func mountRoot(spec Spec) error {
 	for _, bind := range spec.Writable {
 		writable = append(writable, bind.To)
 	}
-	b.Seal(writable...)
+	b.Seal(append(writable, ownSys...)...)
 	b.Do("set the host name", func() error { return unix.Sethostname([]byte(Hostname)) })
 	return b.Err()
 }
 
 // showOwnInterfaces makes /sys list the room's network interfaces. The rest of
 // /sys stays the host's, with its control groups and with what a container hides.
-func showOwnInterfaces(b *mounts.Builder) {
-	const fresh = gate.RoomRoot // The caller covers it next.
-	const flags = unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	// A user namespace may not mount sysfs where a part of it is hidden. The host's list then stays.
-	if b.Err() != nil || unix.Mount("sysfs", fresh, "sysfs", flags, "") != nil {
-		return
+//
+// An engine may give a container a /sys only if it sees a whole one that is as
+// writable. So its room keeps one, in which only the room's own interfaces belong
+// to the room's user. It is returned if it should stay writable.
+func showOwnInterfaces(b *mounts.Builder, hasEngine bool) (writable []string) {
+	const fresh = gate.RoomRoot + "/.sys"
+	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	b.Dir(fresh, 0o755)
+	switch {
+	case b.Err() != nil:
+		return nil
+	case hasEngine && unix.Mount("sysfs", fresh, "sysfs", flags, "") == nil:
+		writable = []string{fresh}
+	case unix.Mount("sysfs", fresh, "sysfs", flags|unix.MS_RDONLY, "") != nil:
+		return nil // A user namespace may not mount sysfs where a part of it is hidden. The host's list then stays.
 	}
 	for _, dir := range []string{"/class/net", "/devices/virtual/net"} {
 		if _, err := os.Stat("/sys" + dir); err == nil {
 			b.Attach(b.Clone(fresh+dir), "/sys"+dir)
 		}
 	}
+	if !hasEngine {
+		b.Do("remove "+fresh, func() error { return errors.Join(unix.Unmount(fresh, 0), os.Remove(fresh)) })
+	}
+	return writable
 }
 
 // openSockets brings the loopback up and opens the sockets that the runner serves:
 // the proxy, the model and DNS.
-func openSockets() ([]*os.File, error) {
+func openSockets(gateway netip.Addr) ([]*os.File, error) {
 	var sockets []*os.File
-	for i, kind := range []int{unix.SOCK_STREAM, unix.SOCK_STREAM, unix.SOCK_DGRAM} {
-		fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, 0)
+	for i, wanted := range []struct {
+		kind    int
+		address unix.SockaddrInet4
+	}{
+		{unix.SOCK_STREAM, unix.SockaddrInet4{Addr: gateway.As4()}},
+		{unix.SOCK_STREAM, unix.SockaddrInet4{Addr: localhost.As4()}},
+		{unix.SOCK_DGRAM, unix.SockaddrInet4{Addr: gateway.As4(), Port: 53}},
+	} {
+		fd, err := unix.Socket(unix.AF_INET, wanted.kind|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
 			return nil, err
 		}
 		sockets = append(sockets, os.NewFile(uintptr(fd), "socket"))
 		if i == 0 {
-			if err := loopbackUp(fd); err != nil {
+			if err := loopbackUp(fd, gateway); err != nil {
 				return nil, fmt.Errorf("bring the loopback up: %w", err)
 			}
 		}
-		address := &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}
-		if kind == unix.SOCK_DGRAM {
-			address.Port = 53
-		}
-		if err = unix.Bind(fd, address); err == nil && kind == unix.SOCK_STREAM {
+		if err = unix.Bind(fd, &wanted.address); err == nil && wanted.kind == unix.SOCK_STREAM {
 			err = unix.Listen(fd, unix.SOMAXCONN)
 		}
 		if err != nil {
@@ -189,7 +217,7 @@ func openSockets() ([]*os.File, error) {
 	return sockets, nil
 }
 
-func loopbackUp(socket int) error {
+func loopbackUp(socket int, gateway netip.Addr) error {
 	request, err := unix.NewIfreq("lo")
 	if err != nil {
 		return err
@@ -200,9 +228,17 @@ func loopbackUp(socket int) error {
 	}
 	// With 127.0.0.1 alone glibc decides that there is no IPv4, and look-ups
 	// with AI_ADDRCONFIG fail even for localhost.
-	second, err := unix.NewIfreq("lo:1")
+	if err := setAddress(socket, "lo:1", unix.SIOCSIFADDR, []byte{127, 0, 0, 2}); err != nil || gateway == localhost {
+		return err
+	}
+	return errors.Join(setAddress(socket, "lo:2", unix.SIOCSIFADDR, gateway.AsSlice()),
+		setAddress(socket, "lo:2", unix.SIOCSIFNETMASK, []byte{255, 255, 255, 255}))
+}
+
+func setAddress(socket int, name string, which uint, address []byte) error {
+	request, err := unix.NewIfreq(name)
 	if err != nil {
 		return err
 	}
-	return errors.Join(second.SetInet4Addr([]byte{127, 0, 0, 2}), unix.IoctlIfreq(socket, unix.SIOCSIFADDR, second))
+	return errors.Join(request.SetInet4Addr(address), unix.IoctlIfreq(socket, which, request))
 }

@@ -36,8 +36,14 @@ type Spec struct {
 	Writable []Bind
 	ReadOnly []Bind
 
+	// FirstContainerID is set for a room that is to have a container engine. Its
+	// containers get [ContainerIDs] of the host's user and group ids, from this one on.
+	FirstContainerID int
+
 	Outside []string // the runner's namespaces; Open fills it in
 }
+
+func (s Spec) hasEngine() bool { return s.FirstContainerID != 0 }
 
 // Bind shows the host's From at To.
 type Bind struct{ From, To string }
@@ -50,6 +56,9 @@ type Room struct {
 	IO           *os.Root // IODir
 
 	Group *cgroup.Group // holds the programs that are Limited; its maker removes it
+
+	// UserNamespace is there in a room with a container engine. The room's user may enter it.
+	UserNamespace *os.File
 
 	// root is the room's /. It is opened at once, because once a command has started,
 	// the way there through /proc takes CAP_SYS_PTRACE, which a container lacks.
@@ -82,7 +91,11 @@ func Open(spec Spec) (*Room, error) {
 		Stdin: &input, Stderr: &complaint, ExtraFiles: []*os.File{theirs},
 		SysProcAttr: &syscall.SysProcAttr{Cloneflags: namespaceFlags, Setsid: true},
 	}}
-	err = r.init.Start()
+	if spec.hasEngine() {
+		err = r.startInUserNamespace()
+	} else {
+		err = r.init.Start()
+	}
 	theirs.Close()
 	if err != nil {
 		control.Close()
@@ -125,6 +138,17 @@ func (r *Room) proc(path string) string {
 	return fmt.Sprintf("/proc/%d/%s", r.init.Process.Pid, path)
 }
 
+// Dial connects to a Unix socket in the room. It follows links with the
+// runner's rights, so it is only for a room in which no gate's command has run.
+func (r *Room) Dial(socket string) (net.Conn, error) {
+	root, err := r.root.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return net.Dial("unix", fmt.Sprintf("/proc/self/fd/%d%s", root.Fd(), socket))
+}
+
 // End kills everything in the room, and returns when it is all dead.
 func (r *Room) End() {
 	r.ended.Do(func() {
@@ -150,5 +174,8 @@ func (r *Room) Close() {
 	}
 	if r.IO != nil {
 		r.IO.Close()
+	}
+	if r.UserNamespace != nil {
+		r.UserNamespace.Close()
 	}
 }

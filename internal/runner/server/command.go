@@ -58,7 +58,7 @@ func (r *openRoom) run(ctx context.Context, s *step) error {
 // watchHost notes in exit whether memory or disk space ran out during work.
 // work copies its command's output to the writer that it is given.
 func (r *openRoom) watchHost(exit *wire.Exit, work func(output io.Writer) error) error {
-	killed := r.host.memory.Watch(r.user.UID)
+	killed := r.host.memory.Watch(r.user.Has)
 	disk := shortage.WatchDisk(r.dir)
 	err := work(disk)
 	exit.DiskFull = disk.Finish()

@@ -43,6 +43,9 @@ type host struct {
 	presets     cache
 	gettingNode sync.Mutex
 
+	tryingEngine sync.Mutex
+	engineWorks  bool // a room's engine has run a container
+
 	setups     setupcache.Store
 	cannotKeep error // why no setup's cache can outlive the run
 }

@@ -16,6 +16,7 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/runner/account"
 	"gatekeeper/internal/runner/egress"
+	"gatekeeper/internal/runner/engine"
 	"gatekeeper/internal/runner/files"
 	"gatekeeper/internal/runner/room"
 	"gatekeeper/internal/runner/tree"
@@ -32,6 +33,7 @@ type openRoom struct {
 	host     *host
 	user     *account.User
 	proxy    *egress.Proxy
+	engine   engine.Engine
 	checkout *os.Root // from outside
 	top      string   // the checkout, from inside
 	start    string   // where commands start, from the checkout
@@ -86,6 +88,11 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 		return err
 	}
 	defer r.dropOwnCopies()
+	if o.Containers {
+		if err := r.planEngine(s.stage, &spec); err != nil {
+			return err
+		}
+	}
 	if o.Preset != "" {
 		spec.ReadOnly = append([]room.Bind{{From: s.host.presets.path(o.Preset), To: wire.PresetDir}}, spec.ReadOnly...)
 	}
@@ -93,7 +100,9 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 		return err
 	}
 	defer r.checkout.Close()
-	if r.Room, err = room.Open(spec); err != nil {
+	if r.Room, err = room.Open(spec); errors.Is(err, room.ErrNoUserNamespace) {
+		return noEngine(err)
+	} else if err != nil {
 		return err
 	}
 	defer r.Close()
@@ -110,6 +119,11 @@ func (s *server) open(ctx context.Context, c call, o *wire.Open) error {
 	go r.proxy.ServeDNS(r.DNS)
 	go s.relayModel(r)
 
+	if o.Containers {
+		if err := r.startEngine(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.fillCheckout(ctx, o); err != nil {
 		return err
 	}

@@ -83,17 +83,17 @@ func readCounter(file string) (kills int, ok bool) {
 	return 0, false
 }
 
-// Watch returns a function that reports whether one of the user's processes has
-// been killed since. A kill counts unless it is known to be another user's.
-func (m *Memory) Watch(uid int) (killed func() bool) {
+// Watch returns a function that reports whether one of a room's processes has
+// been killed since. A kill counts unless isOwn denies its user id.
+func (m *Memory) Watch(isOwn func(uid int) bool) (killed func() bool) {
 	countBefore, _ := readCounter(m.counter)
-	ownBefore, othersBefore := m.loggedKills(uid)
+	ownBefore, othersBefore := m.loggedKills(isOwn)
 	return func() bool {
 		count, _ := readCounter(m.counter)
 		if count <= countBefore {
 			return false
 		}
-		own, others := m.loggedKills(uid)
+		own, others := m.loggedKills(isOwn)
 		return own > ownBefore || others-othersBefore < count-countBefore
 	}
 }
@@ -103,7 +103,7 @@ var killLine = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // loggedKills reads the log to its end, and counts the kills that it has named so far.
-func (m *Memory) loggedKills(uid int) (own, others int) {
+func (m *Memory) loggedKills(isOwn func(uid int) bool) (own, others int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var record [8 << 10]byte
@@ -121,5 +121,10 @@ func (m *Memory) loggedKills(uid int) (own, others int) {
 			m.total++
 		}
 	}
-	return m.logged[uid], m.total - m.logged[uid]
+	for uid, kills := range m.logged {
+		if isOwn(uid) {
+			own += kills
+		}
+	}
+	return own, m.total - own
 }

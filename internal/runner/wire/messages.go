@@ -101,6 +101,8 @@ type Open struct {
 	Preset    string   // the Key of what to show, read-only, at PresetDir
 	Cache     *RoomCache
 	Limits    gate.Resources
+
+	Containers bool // it gets a container engine
 }
 
 // Apply applies the Size bytes of patch that follow the request to a room's checkout.

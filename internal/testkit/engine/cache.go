@@ -57,12 +57,22 @@ func rootFS(t testing.TB) string {
 	}), "root.tar")
 }
 
-// registryStore returns a registry's storage folder that holds [Image], and its digest.
-func registryStore(t testing.TB) (dir, digest string) {
+// image is an image of one layer.
+type image struct {
+	repository string
+	config     string
+	recipe     string                  // changes when its files do
+	layer      func(testing.TB) string // returns a tar file
+}
+
+var debian = image{repository, imageConfig, strings.Join(bootstrap, " "), rootFS}
+
+// registryStore returns a registry's storage folder that holds an image, and its digest.
+func registryStore(t testing.TB, im image) (dir, digest string) {
 	t.Helper()
-	repo := filepath.Join("docker/registry/v2/repositories", repository)
+	repo := filepath.Join("docker/registry/v2/repositories", im.repository)
 	tagLink := filepath.Join(repo, "_manifests/tags", tag, "current/link")
-	dir = testkit.Cached(t, "registry", imageConfig+strings.Join(bootstrap, " "), func(dir string) {
+	dir = testkit.Cached(t, "registry", im.config+im.recipe, func(dir string) {
 		// store moves a file in among the blobs, and links the repository to it.
 		store := func(path, links, mediaType string) descriptor {
 			d := describe(t, path, mediaType)
@@ -74,11 +84,11 @@ func registryStore(t testing.TB) (dir, digest string) {
 			return d
 		}
 		draft := filepath.Join(dir, "draft")
-		check(t, os.Link(rootFS(t), draft))
+		check(t, os.Link(im.layer(t), draft))
 		layer := store(draft, "_layers", "application/vnd.oci.image.layer.v1.tar")
 		config := store(testkit.Write(t, dir, "draft", fmt.Sprintf(
 			`{"architecture": %q, "os": "linux", "config": %s, "rootfs": {"type": "layers", "diff_ids": [%q]}, "history": [{}]}`,
-			runtime.GOARCH, imageConfig, layer.Digest)), "_layers", "application/vnd.oci.image.config.v1+json")
+			runtime.GOARCH, im.config, layer.Digest)), "_layers", "application/vnd.oci.image.config.v1+json")
 		const manifestType = "application/vnd.oci.image.manifest.v1+json"
 		text, err := json.Marshal(manifest{2, manifestType, config, []descriptor{layer}})
 		check(t, err)

@@ -48,7 +48,7 @@ func Start(t testing.TB) *Engine {
 		t.Fatalf("GATEKEEPER_ENGINE is %q: want podman or dockerd", kind)
 	}
 	testkit.Tool(t, "ip", "iproute2")
-	store, digest := registryStore(t)
+	store, digest := registryStore(t, debian)
 
 	// Not t.TempDir: a socket's path is short.
 	dir, err := os.MkdirTemp("", "engine")
