@@ -17,6 +17,7 @@ type Host struct {
 	BootTimeout Duration `json:"boot_timeout"`
 	MaxLifetime Duration `json:"max_lifetime,omitempty"` // zero until derived from its gates
 	Shared      bool     `json:"shared,omitempty"`
+	Reconnect   Duration `json:"reconnect,omitempty"` // how long a run outlives a lost connection
 
 	Proxy  bool   `json:"proxy,omitempty"`   // connections leave through the operator's proxy
 	CAFile string `json:"ca_file,omitempty"` // absolute

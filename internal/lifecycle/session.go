@@ -40,6 +40,10 @@ type hostSession struct {
 	log       tail // of packages and prepare
 	err       error
 
+	// reconnecting ends when a lost connection is no longer worth making again.
+	reconnecting     context.Context
+	stopReconnecting context.CancelFunc
+
 	mu    sync.Mutex
 	left  int             // gates that are done with it
 	users map[string]bool // those that the host was asked to add
@@ -73,6 +77,8 @@ func (s *hostSession) start(ctx context.Context, name string) {
 	s.starting.Do(func() {
 		interrupted := ctx
 		ctx, s.abandon = context.WithCancel(ctx)
+		s.reconnecting, s.stopReconnecting = context.WithCancel(context.Background())
+		context.AfterFunc(interrupted, func() { time.AfterFunc(graceTime, s.stopReconnecting) })
 		go func() {
 			defer close(s.ready)
 			s.err = s.connect(ctx, name)
@@ -96,10 +102,7 @@ func (s *hostSession) connect(ctx context.Context, name string) (err error) {
 	}
 	ctx, cancel := context.WithDeadline(ctx, s.lease.ReadyBy)
 	defer cancel()
-	stream, err := s.lease.Host.Connect(ctx)
-	if err == nil {
-		s.client, err = runner.NewClient(stream)
-	}
+	s.client, err = s.dial(ctx, name)
 	return s.late(err)
 }
 

@@ -26,6 +26,7 @@ const (
 // destroyNow is a signal's teardown of a disposable host. A cancelled CI job
 // has only seconds, so DELETE goes out first and tidiness second.
 func (s *hostSession) destroyNow() {
+	s.stopReconnecting()
 	s.lease.Release()
 	if s.client != nil {
 		s.client.Close()

@@ -50,6 +50,9 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if settings := catalog.Of(g.Host).Settings; settings != nil && len(settings(g.Host)) > 0 {
 		row("settings", strings.Join(settings(g.Host), "; "))
 	}
+	if g.Host.Reconnect > 0 {
+		row("reconnect", fmt.Sprintf("the run outlives a lost connection for %s", g.Host.Reconnect))
+	}
 	if g.Host.Proxy {
 		row("proxy", "connections leave through your HTTPS_PROXY and HTTP_PROXY, where they are set")
 	}
