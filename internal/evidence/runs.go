@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	stateDir = ".gatekeeper"
-	runsDir  = stateDir + "/runs"
+	// StateDir is the folder beside a gate file that holds its runs.
+	StateDir = ".gatekeeper"
+	runsDir  = StateDir + "/runs"
 )
 
 // DefaultOut makes the folder for a run's evidence beside its gate file, in a
@@ -28,11 +29,11 @@ func DefaultOut(configDir, run string) (string, error) {
 	out := filepath.Join(configDir, runsDir, run)
 	err := os.MkdirAll(out, 0o777)
 	if err == nil {
-		err = ignoreInGit(filepath.Join(configDir, stateDir))
+		err = ignoreInGit(filepath.Join(configDir, StateDir))
 	}
 	if err != nil {
 		return "", gate.Reasonf(gate.BadConfig, "cannot make a folder for the evidence: %v", err).
-			WithHint("choose another with --out; if a run under sudo made %s, give it back with chown -R", stateDir)
+			WithHint("choose another with --out; if a run under sudo made %s, give it back with chown -R", StateDir)
 	}
 	return out, nil
 }

@@ -58,9 +58,10 @@ func (g *Gate) Secrets() []string {
 
 // Config says where a gate was declared.
 type Config struct {
-	Path   string   `json:"path"` // absolute
-	SHA256 string   `json:"sha256"`
-	Reads  []string `json:"reads,omitempty"` // absolute paths of the operator's files that the gate file reads
+	Path     string   `json:"path"` // absolute
+	SHA256   string   `json:"sha256"`
+	Reads    []string `json:"reads,omitempty"` // absolute paths of the operator's files that the gate file reads
+	Revision Revision `json:"revision,omitzero"`
 
 	// The receipt records these two.
 	Variables map[string]Variable `json:"-"`
@@ -152,8 +153,9 @@ func (a *Agent) MayStopEarly() bool { return a.MustFinish != nil && !*a.MustFini
 
 // Patch is an existing change: File (absolute) or Ref.
 type Patch struct {
-	File string `json:"file,omitempty"`
-	Ref  string `json:"ref,omitempty"`
+	File  string `json:"file,omitempty"`
+	Ref   string `json:"ref,omitempty"`
+	Given bool   `json:"given,omitempty"` // by --ref or --patch, and not by the gate file
 }
 
 // API is a family of model wire formats.

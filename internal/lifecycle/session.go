@@ -56,7 +56,7 @@ type hostSession struct {
 
 func newHostSession(r *run, g *gate.Gate) *hostSession {
 	return &hostSession{
-		run: r, host: g.Host, dir: filepath.Dir(g.Config.Path), users: map[string]bool{}, sent: map[string]func() error{},
+		run: r, host: g.Host, dir: toolFolder(g.Config), users: map[string]bool{}, sent: map[string]func() error{},
 		connected: make(chan struct{}), ready: make(chan struct{}), gone: make(chan struct{}),
 	}
 }
@@ -208,4 +208,13 @@ func (s *hostSession) send(ctx context.Context, file string) error {
 	}
 	s.mu.Unlock()
 	return once()
+}
+
+// toolFolder is where a local host's tools are asked where they are installed.
+// Files there can choose their version, which a pull request must not.
+func toolFolder(c gate.Config) string {
+	if c.Revision.Commit != "" {
+		return "/"
+	}
+	return filepath.Dir(c.Path)
 }

@@ -67,10 +67,14 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 	}
 	snap := &Snapshot{Dir: g.Source.Dir}
 	var repo *repository
-	if where := cmp.Or(g.Source.Repo, filepath.Dir(g.Config.Path)); filepath.IsAbs(where) {
+	if where := cmp.Or(g.Source.Repo, g.Config.Folder()); filepath.IsAbs(where) {
 		var prefix string
 		if repo, prefix, err = s.openLocal(ctx, where); err != nil {
 			return nil, err
+		}
+		root := g.Config.Revision.Root
+		if root != "" {
+			prefix, _ = filepath.Rel(root, filepath.Dir(g.Config.Path)) // both are absolute
 		}
 		if g.Source.Repo == "" {
 			snap.Dir = cmp.Or(snap.Dir, prefix)

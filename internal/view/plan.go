@@ -33,6 +33,9 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	if plan.SHA != "" {
 		row("commit", fmt.Sprintf("%s (%s): %s, starting in %s", plan.SHA, g.Source.SHA, count(len(plan.Files), "file"), plan.Dir))
 	}
+	if rev := g.Config.Revision; rev.Commit != "" {
+		row("gate file", fmt.Sprintf("from commit %s (%s)", rev.Commit, rev.Ref))
+	}
 	if g.Source.History != 0 {
 		row("history", fmt.Sprintf("ancestors, with their tags: %s", g.Source.History))
 	}
