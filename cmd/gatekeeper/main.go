@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
 	"time"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/runner/server"
 	"gatekeeper/internal/view"
@@ -41,13 +43,20 @@ var stdout, stderr = view.Queues(os.Stdout, os.Stderr)
 // readerGrace is how long the last output waits for its reader after a signal.
 const readerGrace = 2 * time.Second
 
-func run(args []string) int {
+func run(args []string) (code int) {
 	// The handlers stay for good: a second Ctrl-C must not cut a teardown short.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
 	defer waitForReaders(ctx)
 
 	root := rootCommand()
+	// A log that cannot be written must not keep anything from being torn down.
+	if err := debuglog.Open(os.Getenv); err != nil {
+		fmt.Fprintln(stderr, "warning:", err)
+	}
+	command, _, _ := root.Find(args) // It is the root itself if they name no other.
+	debuglog.Print("start", slog.String("version", version), slog.String("command", command.Name()))
+	defer func() { debuglog.Print("exit", slog.Int("code", code)) }()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider/catalog"
 )
@@ -29,6 +30,7 @@ func (r *run) secretValues(g *gate.Gate) ([]string, error) {
 			unset = append(unset, name)
 		}
 	}
+	debuglog.Hide(values...)
 	if len(unset) == 0 {
 		return values, nil
 	}

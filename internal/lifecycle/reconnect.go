@@ -3,8 +3,11 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"time"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/resume"
@@ -18,7 +21,7 @@ func (s *hostSession) dial(ctx context.Context, name string) (*runner.Client, er
 	}
 	time.AfterFunc(time.Until(s.lease.Expires), s.stopReconnecting)
 	return runner.Dial(ctx, resume.Dialer{
-		Connect: s.lease.Host.Connect,
+		Connect: s.newConnection,
 		Limit:   s.host.Reconnect.Std(),
 		Until:   s.reconnecting,
 		Lost: func(err error) {
@@ -26,4 +29,11 @@ func (s *hostSession) dial(ctx context.Context, name string) (*runner.Client, er
 		},
 		Back: func(after time.Duration) { progress("reconnected after %s", after.Round(time.Millisecond)) },
 	})
+}
+
+func (s *hostSession) newConnection(ctx context.Context) (io.ReadWriteCloser, error) {
+	start := time.Now()
+	stream, err := s.lease.Host.Connect(ctx)
+	debuglog.Print("connect", slog.String("host", s.host.Ref()), slog.String("name", s.lease.Name), debuglog.Since(start), debuglog.Error(err))
+	return stream, err
 }

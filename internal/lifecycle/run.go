@@ -97,6 +97,7 @@ func (r *run) getenv(name string) string {
 
 func (r *run) emit(e event.Event) {
 	e.Time = time.Now().UTC()
+	logEvent(e)
 	r.Emit(e)
 }
 

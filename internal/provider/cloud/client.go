@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
 )
@@ -58,7 +59,7 @@ func NewClient(access Access, getenv func(string) string) (*Client, error) {
 	transport.MaxIdleConnsPerHost = 16
 	c := &Client{
 		Endpoint:  strings.TrimRight(cmp.Or(strings.TrimSpace(getenv(access.EndpointVariable)), access.DefaultEndpoint), "/"),
-		transport: transport, door: make(chan struct{}, 1),
+		transport: debuglog.API{Name: "cloud"}.Transport(transport), door: make(chan struct{}, 1),
 		pace: access.Pace, scarcePace: rate.NewLimiter(rate.Every(1100*time.Millisecond), 1),
 	}
 	for _, name := range access.TokenVariables {
@@ -66,6 +67,7 @@ func NewClient(access Access, getenv func(string) string) (*Client, error) {
 			c.token, c.tokenVariable = strings.TrimSpace(getenv(name)), name
 		}
 	}
+	debuglog.Hide(c.token)
 	if c.token == "" {
 		return nil, marked{provider.ErrNoCredentials, gate.Reasonf(gate.BadHost, "%s is not set", access.TokenVariables[0]).
 			WithHint("export a token that may read, create and delete")}

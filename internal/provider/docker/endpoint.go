@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/moby/moby/client"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/gate"
 )
 
@@ -82,7 +84,12 @@ func existing(path string) string {
 }
 
 func (at endpoint) client() (*client.Client, error) {
-	opts := []client.Opt{client.WithHost(at.host)}
+	log := debuglog.API{Name: "docker"}
+	logRequest := func(req *http.Request) error {
+		log.Request(req)
+		return nil
+	}
+	opts := []client.Opt{client.WithHost(at.host), client.WithHTTPRequestHook(logRequest), client.WithHTTPResponseHook(log.Reply)}
 	switch scheme, _, _ := strings.Cut(at.host, "://"); {
 	case scheme != "unix" && scheme != "tcp":
 		return nil, gate.Reasonf(gate.BadHost, "cannot use the Docker engine at %q: only unix:// and tcp:// are supported", at.host).

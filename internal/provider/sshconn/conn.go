@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/text"
 )
@@ -42,7 +44,10 @@ type Conn struct {
 }
 
 // Dial connects and logs in; ctx bounds only that.
-func Dial(ctx context.Context, target Target) (*Conn, error) {
+func Dial(ctx context.Context, target Target) (_ *Conn, err error) {
+	defer func(start time.Time) {
+		debuglog.Print("ssh login", slog.String("address", target.Address), slog.String("user", target.User), debuglog.Since(start), debuglog.Error(err))
+	}(time.Now())
 	dial := target.Dial
 	if dial == nil {
 		dial = dialTCP
