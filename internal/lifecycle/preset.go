@@ -84,9 +84,13 @@ func (j *job) installPreset(ctx context.Context) (none installedPreset, _ error)
 	limit := j.gate.Host.BootTimeout
 	ctx, cancel := context.WithTimeout(ctx, limit.Std())
 	defer cancel()
+	var tools []wire.PresetTool
+	for _, tool := range p.Tools {
+		tools = append(tools, wire.PresetTool(tool))
+	}
 	var said tail
 	installed, err := j.host.install(ctx, wire.Install{
-		User: j.user, Name: p.Name + "-" + p.Version, Package: p.Package, Node: p.Node, Registry: registry, Script: p.Install(),
+		User: j.user, Name: p.Name + "-" + p.Version, Package: p.Package, Node: p.Node, Registry: registry, Script: p.Install(), Tools: tools,
 	}, writerFunc(func(p []byte) {
 		said.add(p)
 		j.emit(event.Event{Type: event.Output, Output: p})

@@ -22,7 +22,8 @@ type Preset struct {
 	Package   string // its makers' npm package
 	Version   string // installed unless the gate names another
 	Binary    string // the command that the package provides
-	Node      int    // the oldest major version of Node that installs and starts it
+	Node      int    // the oldest major version of Node that installs it
+	Tools     []Tool
 	APIs      []gate.API
 	NeedsName bool // it has no default model
 	// Unsafe names the files of a repository from which the agent would run code
@@ -41,12 +42,12 @@ var presets = []Preset{
 	},
 	{
 		Name: "gemini-cli", Package: "@google/gemini-cli", Version: "0.61.0",
-		Binary: "gemini", Node: 20, APIs: []gate.API{gate.Gemini},
+		Binary: "gemini", Node: 18, Tools: []Tool{node20}, APIs: []gate.API{gate.Gemini},
 	},
 	{
 		Name: "opencode", Package: "opencode-ai", Version: "1.18.33",
 		Binary: "opencode", Node: 18, APIs: []gate.API{gate.Anthropic, gate.OpenAI, gate.Gemini}, NeedsName: true,
-		Unsafe: []string{".opencode", "opencode.json", "opencode.jsonc"},
+		Tools: []Tool{ripgrep}, Unsafe: []string{".opencode", "opencode.json", "opencode.jsonc"},
 	},
 }
 
@@ -120,26 +121,21 @@ func unsafeInName(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsR
 // Command returns the bash that configures and starts the agent, installed by
 // npm under prefix, in a room that has the agent's variables.
 func (p Preset) Command(prefix string, args []string, model gate.Model) string {
-	script, err := scripts.ReadFile("scripts/" + p.Name + ".sh")
+	endpoint, err := url.Parse(model.BaseURL)
+	if err != nil {
+		endpoint = &url.URL{}
+	}
+	return fmt.Sprintf("agent=%s tools=%s api=%s endpoint=%s endpoint_path=%s\nset -- %s\n%s%s",
+		quote(prefix+"/node_modules/.bin/"+p.Binary), quote(prefix+"/tools"), quote(string(model.API)),
+		quote(endpoint.Hostname()), quote(endpoint.Path), quote(args...), script("common"), script(p.Name))
+}
+
+func script(name string) []byte {
+	text, err := scripts.ReadFile("scripts/" + name + ".sh")
 	if err != nil {
 		panic(err) // every preset has its script embedded
 	}
-	var endpoint string
-	if u, err := url.Parse(model.BaseURL); err == nil {
-		endpoint = u.Hostname()
-	}
-	return fmt.Sprintf("agent=%s api=%s endpoint=%s\nset -- %s\n%s",
-		quote(prefix+"/node_modules/.bin/"+p.Binary), quote(string(model.API)), quote(endpoint), quote(args...), script)
-}
-
-// Install returns the bash that installs the agent in the current folder. Of
-// the packages' install scripts it runs only the makers' own. npm says nothing
-// when it cannot get a native build, so the agent is then started once.
-func (p Preset) Install() string {
-	return fmt.Sprintf(`npm install --prefix . --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error -- %s
-(cd %s && npm run --if-present --no-update-notifier postinstall)
-%s --version
-`, quote(p.Package+"@"+p.Version), quote("node_modules/"+p.Package), quote("node_modules/.bin/"+p.Binary))
+	return text
 }
 
 // quote returns words as bash reads them back unchanged.

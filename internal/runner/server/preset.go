@@ -39,10 +39,15 @@ func (s *server) install(ctx context.Context, log io.Writer, request *wire.Insta
 	if err := in.needNode(ctx); err != nil {
 		return wire.Reply{}, err
 	}
+	tools, err := in.missingTools(ctx)
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	in.Script = tools + in.Script
 	// What one registry served is never taken for another's.
 	source := sha256.Sum256([]byte(in.Registry + "\n" + in.Script))
 	key := fmt.Sprintf("%s-%s-%x", in.Name, runtime.GOARCH, source[:6])
-	err := s.host.presets.fill(ctx, key, func(dir string) (string, error) {
+	err = s.host.presets.fill(ctx, key, func(dir string) (string, error) {
 		return filepath.Join(dir, "src"), in.download(ctx, dir)
 	})
 	if err != nil {
@@ -67,7 +72,7 @@ func (in installer) needNode(ctx context.Context) error {
 	s := in.server
 	hint := `install it there; or add "nodejs" and "npm" to the host's packages; or, on the local host, add "node" and "npm" to tools`
 	if s.stage == "" {
-		hint = "use an image that has it or whose distribution does, as Debian 13 has Node 20; or install it in prepare"
+		hint = "use an image that has it or whose distribution does; or install it in prepare"
 		s.host.gettingNode.Lock()
 		defer s.host.gettingNode.Unlock()
 		if _, err := exec.LookPath("npm"); err != nil {
@@ -86,6 +91,40 @@ func (in installer) needNode(ctx context.Context) error {
 			WithHint("%s", hint)
 	}
 	return nil
+}
+
+// missingTools returns the bash that installs the tools that a room does not
+// find. A disposable host first tries its distribution's package.
+func (in installer) missingTools(ctx context.Context) (script string, _ error) {
+	for _, tool := range in.Tools {
+		present, err := in.succeeds(ctx, tool.Present)
+		if err == nil && !present && tool.Package != "" && in.server.stage == "" {
+			present = in.addPackage(ctx, tool.Package)
+		}
+		if err != nil {
+			return "", err
+		}
+		if !present {
+			script += tool.Install
+		}
+	}
+	return script, nil
+}
+
+func (in installer) addPackage(ctx context.Context, name string) (added bool) {
+	host := in.server.host
+	host.gettingNode.Lock()
+	defer host.gettingNode.Unlock()
+	err := host.installPackages(ctx, in.log, []string{name})
+	if err != nil {
+		fmt.Fprintf(in.log, "gatekeeper: going on without the distribution's %s: %v\n", name, err)
+	}
+	return err == nil
+}
+
+func (in installer) succeeds(ctx context.Context, script string) (bool, error) {
+	said, err := in.ask(ctx, "if { "+script+"; } >/dev/null 2>&1; then echo yes; fi")
+	return said == "yes", err
 }
 
 // ask returns what a script prints in a room with no network.

@@ -82,6 +82,14 @@ type Install struct {
 	Node     int    // the oldest major version that will do
 	Registry string // empty for the one that the host's npm names
 	Script   string // installs it in the current folder
+	Tools    []PresetTool
+}
+
+// PresetTool is a program that a preset needs.
+type PresetTool struct {
+	Present string // bash that succeeds if a room finds it
+	Package string // installed on a disposable host that lacks it; may be empty
+	Install string // bash that runs before the preset's own, if it is still missing
 }
 
 // Installed is a preset that the host has.
