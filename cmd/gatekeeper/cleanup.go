@@ -67,7 +67,8 @@ func gcCommand() *cobra.Command {
 		Short: "Delete expired hosts, with no journal",
 		Long: `Delete the expired gatekeeper resources in every cloud whose token is set.
 They are found by their labels, so it works from any machine. Nothing without
-those labels, and nothing that has yet to expire, is touched.
+those labels, and nothing that has yet to expire, is touched. It also revokes the
+credentials that this machine's journal holds of runs whose process is gone.
 
 It exits 2 when it has nowhere to look or cannot look, and 3 when something
 expired may still exist.`,
@@ -81,8 +82,7 @@ expired may still exist.`,
 				return removeKeptCaches(opts.DryRun)
 			}
 			pool := lease.NewPool(lease.Config{Open: openProvider(false)})
-			var looked bool
-			var code int
+			looked, code := revokeLeft(cmd.Context(), opts.DryRun)
 			for place := range cleanup.Collect(cmd.Context(), pool, providerNames(), opts) {
 				view.Collected(stdout, stderr, place, opts.DryRun)
 				looked = looked || !place.NoToken

@@ -11,7 +11,7 @@ import (
 )
 
 func evidenceCommands() []*cobra.Command {
-	return []*cobra.Command{showCommand(), verifyCommand(), replayCommand(), publishCommand(), attestCommand(), fingerprintCommand()}
+	return []*cobra.Command{showCommand(), verifyCommand(), replayCommand(), publishCommand(), attestCommand(), historyCommand(), fingerprintCommand()}
 }
 
 // operands checks how many arguments a command got, and shows its form if wrong.

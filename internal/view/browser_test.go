@@ -149,6 +149,8 @@ func TestReportsInChromium(t *testing.T) {
 		assertHas(t, b.text(t, "h1"), "FAIL health.fail")
 	})
 
+	t.Run("history", func(t *testing.T) { lookAtHistory(t, b) })
+
 	t.Run("hostile", func(t *testing.T) {
 		s := hostileSample()
 		for _, page := range []string{s.render(t, ofRun(Index)), s.render(t, HTML)} {

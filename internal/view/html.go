@@ -26,12 +26,14 @@ var pages = sync.OnceValue(func() *template.Template {
 		"facts": facts, "leftName": leftName, "leftovers": leftovers, "meaning": meaning, "outcome": outcomeWord,
 		"pathEscape": url.PathEscape, "seconds": seconds, "shown": shown, "stamp": stamp, "verdict": verdictWord,
 		"remarks": remarks, "layers": layers, "proofNames": proofNames,
+		"flipName": flipName, "knownSeconds": knownSeconds, "money": money, "passRate": passRate,
+		"verdictCounts": verdictCounts, "verdictSummary": verdictSummary,
 	}).ParseFS(pageFiles, "page/*"))
 })
 
 // writePage renders a template, which escapes markup, and prints it, which
 // escapes the rest: a page may be sent to a terminal too.
-func writePage[T reportPage | indexPage](w io.Writer, name string, data *T) error {
+func writePage[T reportPage | indexPage | historyPage](w io.Writer, name string, data *T) error {
 	var page strings.Builder
 	if err := pages().ExecuteTemplate(&page, name, data); err != nil {
 		return err

@@ -1,13 +1,12 @@
 package view
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 
+	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 )
@@ -94,49 +93,7 @@ func eachTest(fsys fs.FS, c receipt.CheckResult, visit func(*receipt.TestResult)
 	if fsys == nil || c.Tests == nil {
 		return nil
 	}
-	name := receipt.FileTests(c.Name)
-	file, err := fsys.Open(name)
-	if errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(name) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := decodeTests(json.NewDecoder(file), visit); err != nil {
-		return fmt.Errorf("cannot read %s: %w", name, err)
-	}
-	return nil
-}
-
-func decodeTests(dec *json.Decoder, visit func(*receipt.TestResult)) error {
-	if _, err := dec.Token(); err != nil {
-		return err
-	}
-	for dec.More() {
-		key, err := dec.Token()
-		if err != nil {
-			return err
-		}
-		if key != "tests" {
-			if err := dec.Decode(new(json.RawMessage)); err != nil {
-				return err
-			}
-			continue
-		}
-		if start, err := dec.Token(); err != nil || start == nil {
-			return err
-		}
-		for dec.More() {
-			var test receipt.TestResult
-			if err := dec.Decode(&test); err != nil {
-				return err
-			}
-			visit(&test)
-		}
-		break
-	}
-	_, err := dec.Token()
-	return err
+	return evidence.EachTest(fsys, c.Name, visit)
 }
 
 func failsNow(t *receipt.TestResult) bool {
