@@ -26,7 +26,12 @@ func newResult(cfg Config, g *gate.Gate) *receipt.Result {
 		Inputs: receipt.Inputs{
 			TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256,
 			Variables: cfg.forEvidence(g).Config.Variables, Files: g.Config.Files,
+			ConfigRef: g.Config.Revision.Ref, ConfigCommit: g.Config.Revision.Commit,
 		},
+	}
+	if change := g.GivenChange(); change != nil {
+		r.Inputs.Ref = change.Ref
+		r.Inputs.Patch = change.File
 	}
 	for _, c := range g.Checks {
 		r.Checks = append(r.Checks, verdict.NotRun(c))

@@ -51,6 +51,12 @@ type Inputs struct {
 	Files        map[string]string        `json:"files"`              // each file that the gate file read, to its SHA-256
 	RefSHA       string                   `json:"ref_sha,omitempty"`  // the commit behind patch.ref
 	Excluded     int                      `json:"excluded,omitempty"` // how many of the commit's files source.exclude left out
+
+	// These are set by the flags of the same names.
+	Ref string `json:"ref,omitempty"`
+	Patch string `json:"patch,omitempty"`
+	ConfigRef string `json:"config_ref,omitempty"`
+	ConfigCommit string `json:"config_commit,omitempty"` // the commit behind config_ref
 }
 
 // Proved names the files that the checks ran on.
