@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gatekeeper/internal/credential"
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/hclconfig"
@@ -43,6 +44,7 @@ func applyCommand() *cobra.Command {
 	var choice gateFlags
 	var x execution
 	var signKey string
+	var credentials []string
 	cmd := &cobra.Command{
 		Use:   "apply [PATH]",
 		Short: "Run the gates, and tear everything down",
@@ -70,6 +72,9 @@ not confirmed.`,
 					return err
 				}
 			}
+			if x.credentials, err = credential.Parse(credentials); err != nil {
+				return err
+			}
 			if len(file.Empty) > 0 && len(choice.gates) == 0 {
 				x.warnings = []gate.Reason{gate.Reasonf(gate.EmptyForEach, "for_each is empty in gate %s, so none of that ran", text.List(file.Empty)).
 					WithHint("if it should not be, check its fileset and variables")}
@@ -90,6 +95,7 @@ not confirmed.`,
 	flags.StringVar(&x.out, "out", "", "write the evidence to `DIR` (default .gatekeeper/runs/RUN beside the gate file)")
 	flags.IntVar(&x.parallelism, "parallelism", 4, "run at most `N` gates at once")
 	flags.StringVar(&signKey, "sign-key", "", "sign each receipt with this SSH key `FILE`, or with ssh-agent's half of a public key")
+	flags.StringArrayVar(&credentials, "credential", nil, "mint and revoke a secret for each gate with a program, as `NAME=PROGRAM` (repeatable)")
 	flags.BoolVar(&x.runFrozen, "run-frozen", false, "also run the checks that are frozen")
 	flags.BoolVar(&x.noCache, "no-cache", false, "run every setup afresh, and save no cache")
 	flags.BoolVar(&x.sudo, "sudo", false, "start the local host's runner with sudo -n")

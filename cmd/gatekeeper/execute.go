@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"gatekeeper/internal/credential"
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/git"
@@ -24,6 +25,7 @@ type execution struct {
 	replayOf    string // the recorded run, in a replay
 	parallelism int
 	signer      *evidence.Signer
+	credentials map[string]credential.Program
 	warnings    []gate.Reason // for every receipt
 	hostFile    string        // the gate file that declares the hosts, and
 	hostVars    varFlags      // the variables that it was read with
@@ -69,13 +71,14 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 func (x *execution) config(gates []*gate.Gate) (lifecycle.Config, error) {
 	home, err := lease.Home(os.Getenv)
 	for _, g := range gates {
-		if err != nil && catalog.Of(g.Host).Disposable { // only those are journalled
+		if err != nil && (catalog.Of(g.Host).Disposable || len(x.credentials) > 0) { // only those are journalled
 			return lifecycle.Config{}, err
 		}
 	}
 	return lifecycle.Config{
 		Run: x.run, Version: version, Home: home, Parallelism: x.parallelism, RunFrozen: x.runFrozen, NoCache: x.noCache,
 		Private: privateFolders(gates, os.Getenv("HOME"), home, x.out), LookupEnv: os.LookupEnv, Open: openProvider(x.sudo),
+		Credentials: x.credentials,
 	}, nil
 }
 

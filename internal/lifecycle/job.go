@@ -25,19 +25,23 @@ type job struct {
 	user    string
 	expires time.Time // when the host does; zero until it is ready
 
-	inputs     inputs
-	rooms      *rooms         // nil until the host is ready
-	background sync.WaitGroup // work that overlaps the steps
+	credentials *credentials
+	inputs      inputs
+	rooms       *rooms         // nil until the host is ready
+	background  sync.WaitGroup // work that overlaps the steps
 }
 
 func newJob(r *run, g *gate.Gate, h host, user string, o Outcome) *job {
-	rec := &recorder{run: r, gate: g, record: &record.Record{RunFrozen: r.RunFrozen}, result: o.Result, evidence: o.Evidence}
-	return &job{recorder: rec, host: h, user: user}
+	credentials := newCredentials(r, g)
+	rec := &recorder{run: credentials.run, gate: g, record: &record.Record{RunFrozen: r.RunFrozen}, result: o.Result, evidence: o.Evidence}
+	return &job{recorder: rec, host: h, user: user, credentials: credentials}
 }
 
 // start runs the gate and completes its evidence. It calls free when another
 // gate may start. When ctx ends, the gate is interrupted.
 func (j *job) start(ctx context.Context, free func()) {
+	ctx, stopWatching := j.credentials.watch(ctx)
+	defer stopWatching()
 	teardown := j.occupyHost(ctx, func(graceCtx context.Context) error { return j.work(ctx, graceCtx) })
 	free()
 	j.try(ctx, j.judge)
@@ -45,11 +49,12 @@ func (j *job) start(ctx context.Context, free func()) {
 		j.secondOpinion(ctx, j.rooms.agentBroker())
 		return nil
 	})
+	revoked := j.credentials.revoked()
 	j.result.Ended = time.Now().UTC()
 	if j.gate.Host.Shared {
 		j.emit(event.Event{Type: event.GateWaiting, Message: j.result.Verdict.String() + "; the receipt waits for the shared host to go"})
 	}
-	j.result.Teardown = teardown()
+	j.result.Teardown = joinTeardowns(teardown(), revoked)
 	j.result.Cost.Host = j.host.cost()
 	j.finish()
 }
@@ -111,6 +116,9 @@ func (j *job) cause(ctx context.Context, err error) gate.Reason {
 
 // work is all that comes before the teardown.
 func (j *job) work(ctx, graceCtx context.Context) error {
+	if err := j.credentials.mint(ctx, graceCtx); err != nil {
+		return err
+	}
 	if err := j.preflight(ctx); err != nil || !verdict.MayGoOn(j.gate, j.record) {
 		return err
 	}

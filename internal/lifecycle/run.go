@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"gatekeeper/internal/credential"
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
@@ -30,7 +31,8 @@ type Config struct {
 	Parallelism int
 	RunFrozen   bool
 	NoCache     bool
-	Private     []string // the operator's folders, which no room on this machine may see
+	Private     []string                      // the operator's folders, which no room on this machine may see
+	Credentials map[string]credential.Program // by secret; these take the place of LookupEnv
 	LookupEnv   func(name string) (string, bool)
 	Open        func(name string) (provider.Provider, error)
 	Begin       func(*gate.Gate, *receipt.Result) (Evidence, error)
@@ -60,7 +62,7 @@ func NewRunID() string {
 	return fmt.Sprintf("%s-%x", time.Now().UTC().Format("20060102-150405"), random)
 }
 
-// run is what the gates of one apply share.
+// run is what the gates of one apply share. Each gate has a shallow copy, with its own credentials.
 type run struct {
 	Config
 	pool     *lease.Pool
@@ -68,11 +70,11 @@ type run struct {
 	store    *source.Store
 	registry func() (string, error) // npm's
 
-	cacheLocks memo.Map[cacheLock, chan struct{}]
+	cacheLocks *memo.Map[cacheLock, chan struct{}]
 }
 
 func newRun(cfg Config) (*run, error) {
-	r := &run{Config: cfg}
+	r := &run{Config: cfg, cacheLocks: new(memo.Map[cacheLock, chan struct{}])}
 	r.registry = sync.OnceValues(r.npmRegistry)
 	var err error
 	if r.scratch, err = scratch.Make(scratch.Parent(r.getenv("TMPDIR")), scratch.Source, cfg.Run); err != nil {
@@ -122,6 +124,7 @@ func Apply(ctx context.Context, cfg Config, gates []*gate.Gate) ([]Outcome, erro
 		return nil, err
 	}
 	defer r.close()
+	r.warnOfUnusedCredentials(gates)
 
 	var all sync.WaitGroup
 	all.Go(r.scratch.Sweep)
