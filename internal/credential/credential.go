@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/redact"
 )
@@ -93,6 +94,7 @@ func Said(err error) string {
 // What the program printed is returned even with an error, for Revoke.
 func (p Program) Mint(ctx context.Context, id string, started func(group int)) (string, error) {
 	value, err := p.run(ctx, "mint", id, "", started)
+	debuglog.Hide(value)
 	var flaw string
 	switch {
 	case err != nil:

@@ -22,6 +22,8 @@ type host interface {
 	install(ctx context.Context, i wire.Install, log io.Writer) (wire.Installed, error)
 	// open makes a room, and says where its commands start.
 	open(ctx context.Context, o wire.Open, report func(gate.Connection)) (_ hostRoom, dir string, _ error)
+	// offline says for how long, in all, the connection to the host has been down.
+	offline() time.Duration
 	// release must be called once for each gate, however far it came.
 	release(user string) (teardown func() receipt.Teardown)
 	// cost is one gate's share of the bill, if there is one. It is known after the teardown.

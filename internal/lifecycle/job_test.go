@@ -67,6 +67,8 @@ func (h *scriptedHost) open(_ context.Context, o wire.Open, _ func(gate.Connecti
 
 func (h *scriptedHost) cost() *receipt.HostCost { return nil }
 
+func (h *scriptedHost) offline() time.Duration { return 0 }
+
 func (h *scriptedHost) release(string) func() receipt.Teardown {
 	_ = h.call("release")
 	return func() receipt.Teardown { return receipt.Teardown{Confirmed: true} }

@@ -11,6 +11,7 @@ import (
 	"gatekeeper/internal/event"
 	"gatekeeper/internal/runner"
 	"gatekeeper/internal/runner/resume"
+	"gatekeeper/internal/runner/wire"
 )
 
 // dial connects to the host's runner. With reconnect, a lost connection is
@@ -36,4 +37,22 @@ func (s *hostSession) newConnection(ctx context.Context) (io.ReadWriteCloser, er
 	stream, err := s.lease.Host.Connect(ctx)
 	debuglog.Print("connect", slog.String("host", s.host.Ref()), slog.String("name", s.lease.Name), debuglog.Since(start), debuglog.Error(err))
 	return stream, err
+}
+
+func (s *hostSession) offline() time.Duration { return s.client.Offline() }
+
+// watchOutage counts a step's output. The function that it returns says how long
+// the connection has been down since, if that may have held the step up.
+func (x *rooms) watchOutage(streams *runner.Streams) (heldUp func() time.Duration) {
+	before, output, printed := x.host.offline(), streams.Output, 0
+	streams.Output = writerFunc(func(p []byte) {
+		printed += len(p)
+		_, _ = output.Write(p) // Its owner minds its errors.
+	})
+	return func() time.Duration {
+		if streams.Model == nil && printed < wire.OfflineOutput {
+			return 0
+		}
+		return x.host.offline() - before
+	}
 }

@@ -64,7 +64,9 @@ func (x *rooms) withinWallClock(ctx context.Context, work func(*rooms) error) (e
 	// Cancel only after the grace period, because an earlier cancel would be reported as a stop.
 	context.AfterFunc(x.graceCtx, cancel)
 	x.wall = wall
+	offlineBefore := x.host.offline()
 	defer func() {
+		x.record.Offline = x.host.offline() - offlineBefore
 		if x.stopped = context.Cause(wall); err == nil {
 			err = x.stopped
 		}

@@ -60,12 +60,13 @@ func (x *rooms) exec(ctx context.Context, r *room, c command) (wire.Exit, error)
 	if left := time.Until(deadline) + time.Second; c.Timeout == 0 || left < c.Timeout {
 		c.Timeout = left
 	}
+	heldUp := x.watchOutage(&c.streams)
 	exit, err := r.Exec(ctx, c.Exec, c.streams)
 	logErr := closeLog()
 
 	step := record.Step{
 		Step: started, OutOfMemory: exit.OutOfMemory, DiskFull: exit.DiskFull, Unrouted: exit.Unrouted,
-		Unreachable: exit.Unreachable, Changed: exit.Changed, Touched: exit.Touched,
+		Unreachable: exit.Unreachable, Changed: exit.Changed, Touched: exit.Touched, Offline: heldUp(),
 	}
 	step.Seconds = time.Since(started.Started).Round(time.Millisecond).Seconds()
 	if err == nil {

@@ -7,6 +7,7 @@ package record
 
 import (
 	"slices"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
@@ -21,6 +22,8 @@ type Record struct {
 	Rooms     []*Room
 	Agent     *Agent
 	Network   *Network // set once every connection is in the evidence
+	// Offline is how much of the wall clock passed while the connection to the host was down.
+	Offline time.Duration
 	// Errors are what kept a part of the run from reaching its own end, such as
 	// a lost connection or the wall clock.
 	Errors []gate.Reason
@@ -68,6 +71,9 @@ type Step struct {
 	DiskFull    bool
 	Unrouted    bool // it tried to leave the room without the proxy
 	Unreachable []gate.Connection
+	// Offline is how long the connection to the host was down, if the step may
+	// have had to wait for it: to reach its model, or to print more.
+	Offline time.Duration
 
 	Changed []string // pinned or forbidden files whose content it changed
 	Touched []string // those that it wrote to, even if it put them back

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
@@ -28,6 +29,8 @@ func (j *judge) outsideCause(s record.Step) *gate.Reason {
 	case s.OutOfMemory:
 		reason = gate.Reasonf(gate.BadHost, "the host ran out of memory, and the kernel killed a process of %s", j.describe(s)).
 			WithHint("use a host with more memory, or run fewer gates on it at once")
+	case s.Offline >= longOutage && s.Finished && (s.Kind == gate.KindAgent || s.TimedOut):
+		reason = outage(s.Offline, j.describe(s)+" failed")
 	case down >= 0:
 		c := s.Unreachable[down]
 		reason = gate.Reasonf(gate.Unreachable, "%s failed while %s could not be reached: %s", j.describe(s), c.Host, c.Why).
@@ -37,6 +40,15 @@ func (j *judge) outsideCause(s record.Step) *gate.Reason {
 	}
 	reason.Log = s.Log
 	return &reason
+}
+
+// longOutage is how long the connection must have been down, in all, to be a
+// possible cause of a time-out or of an agent giving up on its model.
+const longOutage = 5 * time.Second
+
+func outage(offline time.Duration, what string) gate.Reason {
+	return gate.Reasonf(gate.ConnectionLost, "%s after the connection to the host had been down for %s", what, offline.Round(time.Second)).
+		WithHint("run the gate again")
 }
 
 // limitReason blames the change for a limit only if the change was there to pass it.
@@ -151,6 +163,11 @@ func (j *judge) outOfTime(reason gate.Reason) gate.Reason {
 	}
 	if outside := j.outsideCause(last); outside != nil {
 		return *outside
+	}
+	if j.record.Offline >= longOutage {
+		lost := outage(j.record.Offline, reason.Message)
+		lost.Log = last.Log
+		return lost
 	}
 	if last.Kind == gate.KindAgent && j.record.Agent.ModelTrouble != nil {
 		// An agent whose model is down retries until the clock runs out.
