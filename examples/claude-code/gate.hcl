@@ -16,12 +16,19 @@ gate "claude-code" {
   limits {
     wall_clock = "10m"
     steps      = 30
-    tokens     = 1000000
+    cost       = 1
   }
 
   model {
     api  = "anthropic"
-    name = "claude-sonnet-4-5"
+    name = "claude-sonnet-5-5"
+
+    # Dollars for a million tokens. Check them against Anthropic's price list.
+    price {
+      input        = 2
+      output       = 10
+      cached_input = 0.20
+    }
   }
   agent {
     preset = "claude-code"

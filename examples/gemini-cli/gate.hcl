@@ -21,7 +21,7 @@ gate "gemini-cli" {
 
   model {
     api  = "gemini"
-    name = "gemini-2.5-pro"
+    name = "gemini-3.8-flash"
   }
   agent {
     preset = "gemini-cli"

@@ -1,5 +1,8 @@
 # OpenCode fixes the quickstart's failing test. Its model runs on this machine.
+# Ollama's default context can be as small as 4k tokens, which cuts off the
+# agent's instructions and tools, so raise it.
 #
+#   OLLAMA_CONTEXT_LENGTH=64000 ollama serve &
 #   ollama pull qwen3-coder:30b
 #   gatekeeper apply examples/opencode
 

@@ -38,14 +38,14 @@ func (c *call) forward(ctx context.Context, header http.Header, body []byte) {
 		b.writeStopped(c.w)
 		return
 	case err != nil:
-		c.failed(0, "cannot be reached: "+err.Error())
+		c.failed(failure{what: "cannot be reached: " + err.Error()})
 		b.writeError(c.w, http.StatusBadGateway, "cannot reach the model: "+err.Error())
 		return
 	}
 	defer resp.Body.Close()
 	switch {
 	case resp.StatusCode/100 == 3:
-		c.failed(resp.StatusCode, fmt.Sprintf("answered with a redirect to %.200q, which is never followed", resp.Header.Get("Location")))
+		c.failed(failure{status: resp.StatusCode, what: fmt.Sprintf("answered with a redirect to %.200q, which is never followed", resp.Header.Get("Location"))})
 		b.writeError(c.w, http.StatusBadGateway, "the model answered with a redirect")
 	case resp.StatusCode/100 != 2 || c.to.counts:
 		c.passWithoutSteps(resp)
@@ -63,7 +63,7 @@ func (c *call) passWithoutSteps(resp *http.Response) {
 	}
 	text := e.mask.String(string(data))
 	if resp.StatusCode/100 != 2 {
-		c.failed(resp.StatusCode, fmt.Sprintf("answered %d: %.300s", resp.StatusCode, e.mask.String(errorMessage(data))))
+		c.failed(e.errorReply(resp.StatusCode, data))
 	}
 	e.copyHeaders(c.w.Header(), resp.Header)
 	c.w.WriteHeader(resp.StatusCode)
@@ -117,9 +117,10 @@ func (c *call) passReply(ctx context.Context, resp *http.Response) {
 	case answered:
 		c.answered()
 	case rep.failure != "":
-		c.failed(resp.StatusCode, fmt.Sprintf("failed during its reply: %.300s", b.endpoint.mask.String(rep.failure)))
+		what := fmt.Sprintf("failed during its reply: %.300s", b.endpoint.mask.String(errorMessage([]byte(rep.failure))))
+		c.failed(failure{status: resp.StatusCode, what: what, body: rep.failure})
 	case !ended:
-		c.failed(resp.StatusCode, "sent a reply that was not passed on whole: "+err.Error())
+		c.failed(failure{status: resp.StatusCode, what: "sent a reply that was not passed on whole: " + err.Error()})
 	}
 	switch {
 	case err == nil:

@@ -76,7 +76,7 @@ func (e *endpoint) post(ctx context.Context, path string, agents http.Header, bo
 	}
 	switch {
 	case e.key == "":
-	case e.model.Auth == gate.BearerAuth, e.model.API == gate.OpenAI:
+	case e.sendsBearer():
 		req.Header.Set("Authorization", "Bearer "+e.key)
 	case e.model.API == gate.Anthropic:
 		req.Header.Set("X-Api-Key", e.key)
@@ -88,6 +88,10 @@ func (e *endpoint) post(ctx context.Context, path string, agents http.Header, bo
 		err = wrapped.Err // callers name the endpoint themselves
 	}
 	return resp, err
+}
+
+func (e *endpoint) sendsBearer() bool {
+	return e.model.Auth == gate.BearerAuth || e.model.API == gate.OpenAI
 }
 
 // copyHeaders passes on the headers of a reply that clients act on.

@@ -2,8 +2,6 @@ package broker
 
 import (
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"gatekeeper/internal/gate"
@@ -53,7 +51,7 @@ func (c *call) abandoned() {
 	b := c.broker
 	b.mu.Lock()
 	if !b.health.answered && b.health.trouble == nil {
-		b.health.trouble = new(b.endpoint.reason(0, "never answered"))
+		b.health.trouble = new(b.endpoint.reason(failure{what: "never answered"}))
 	}
 	b.health.waited = time.Since(c.began)
 	b.mu.Unlock()
@@ -67,45 +65,23 @@ func (b *Broker) Waited() time.Duration {
 	return b.health.waited
 }
 
-// failed notes a call that the endpoint did not serve. The status is zero when
-// there was none.
-func (c *call) failed(status int, what string) {
+// failed notes a call that the endpoint did not serve.
+func (c *call) failed(f failure) {
 	if c.to.counts {
 		return // many compatible servers cannot count, and agents do without
 	}
 	b := c.broker
-	if strings.Contains(what, "API key not valid") || strings.Contains(what, "API key expired") {
-		status = http.StatusUnauthorized // Gemini says so with a 400
-	}
-	reason := b.endpoint.reason(status, what)
+	reason := b.endpoint.reason(f)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	h := &b.health
 	h.trouble = &reason
-	if status < 300 {
+	if f.status < 300 {
 		h.failures++
 	}
-	permanent := status/100 == 3 || status == http.StatusForbidden || h.failures >= maxFailures
-	if status == http.StatusUnauthorized || status == http.StatusPaymentRequired || permanent && !h.answered {
+	// After an answer the agent may try again: some servers use OpenAI's code for an empty account as a rate limit.
+	permanent := f.status/100 == 3 || f.status == http.StatusForbidden || f.needsFunds() || h.failures >= maxFailures
+	if f.refusedKey() || f.status == http.StatusPaymentRequired || permanent && !h.answered {
 		b.stop(reason)
 	}
-}
-
-func (e *endpoint) reason(status int, what string) gate.Reason {
-	where := e.model.BaseURL
-	if u, err := url.Parse(where); err == nil {
-		where = u.Host
-	}
-	reason := gate.Reasonf(gate.BadModel, "the model at %s %s", where, e.mask.String(what))
-	switch {
-	case status == http.StatusUnauthorized && e.key == "":
-		return reason.WithHint("no key was sent: name the variable that holds one in model.key_env")
-	case status == http.StatusUnauthorized || status == http.StatusPaymentRequired || status == http.StatusForbidden:
-		return reason.WithHint("check the key in %s, and its account", e.model.KeyEnv)
-	case status == http.StatusTooManyRequests || status >= 500:
-		return reason.WithHint("run the gate again later")
-	case status == 0:
-		return reason.WithHint("check model.base_url; it is dialled from this machine, not from the host")
-	}
-	return reason.WithHint("if it is not a passing fault, check model.api, model.name and model.base_url, which ends in /v1 for openai and before it for the others")
 }

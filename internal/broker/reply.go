@@ -34,7 +34,7 @@ type reply struct {
 	sink func(used gate.Usage, final bool, calls []gate.TraceStep) bool
 
 	recognised bool   // it is in the expected format
-	failure    string // an error that the endpoint reported within it
+	failure    string // an error that the endpoint reported within it, as JSON
 	text       string // what the model said; not collected from streams
 	events     int
 	callBytes  int // of the input of its calls
@@ -175,7 +175,7 @@ func keystrokes(args json.RawMessage) string {
 func (r *reply) fail(object json.RawMessage) {
 	if len(object) > 0 && string(object) != "null" {
 		r.recognised = true
-		r.failure = errorMessage(object)
+		r.failure = string(object)
 	}
 }
 

@@ -85,15 +85,23 @@ func (v vetter) member(m member) error {
 }
 
 func (v vetter) model(name string) error {
-	same := name == v.pinned
-	if v.format == &gemini {
-		same = strings.TrimPrefix(name, "models/") == strings.TrimPrefix(v.pinned, "models/")
-	}
-	if v.pinned != "" && !same {
+	if v.pinned != "" && v.plainName(name) != v.plainName(v.pinned) {
 		return gate.Reasonf(gate.BadModel, "the request asks for the model %.80q, and the gate pins %q", name, v.pinned).
 			WithHint("write name = %.80q in the model block, or have the agent ask for $MODEL_NAME", name)
 	}
 	return nil
+}
+
+// plainName removes what does not change which model a name means. Claude Code
+// takes "[1m]" for a long context, and leaves it out of the name that it sends.
+func (f *format) plainName(model string) string {
+	switch f {
+	case &gemini:
+		return strings.TrimPrefix(model, "models/")
+	case &anthropic:
+		return strings.TrimSuffix(model, "[1m]")
+	}
+	return model
 }
 
 func toolName(tool *value) string {

@@ -30,9 +30,9 @@ type realAgent struct {
 }
 
 var (
-	claudeCode = realAgent{"claude-code", gate.Anthropic, "claude-sonnet-4-5", "CLAUDE.md"}
+	claudeCode = realAgent{"claude-code", gate.Anthropic, "claude-sonnet-5-5", "CLAUDE.md"}
 	codex      = realAgent{"codex", gate.OpenAI, "", "AGENTS.md"} // its default model writes programs, not commands
-	geminiCLI  = realAgent{"gemini-cli", gate.Gemini, "gemini-2.5-pro", "GEMINI.md"}
+	geminiCLI  = realAgent{"gemini-cli", gate.Gemini, "gemini-3.8-flash", "GEMINI.md"}
 	openCode   = realAgent{"opencode", gate.OpenAI, "local/model:8b", "AGENTS.md"}
 )
 
@@ -164,8 +164,8 @@ func TestAgentTakesAGateFromRedToPass(t *testing.T) {
 	},
 		realAgent{"claude-code", gate.Anthropic, "claude-opus-5-5", "CLAUDE.md"},
 		realAgent{"codex", gate.OpenAI, "gpt-5.5", "AGENTS.md"},
-		realAgent{"opencode", gate.Anthropic, "claude-sonnet-4-5", "AGENTS.md"},
-		realAgent{"opencode", gate.Gemini, "gemini-2.5-pro", "AGENTS.md"})
+		realAgent{"opencode", gate.Anthropic, "claude-sonnet-5-5", "AGENTS.md"},
+		realAgent{"opencode", gate.Gemini, "gemini-3.8-flash", "AGENTS.md"})
 }
 
 func TestAgentExamples(t *testing.T) {

@@ -13,11 +13,14 @@ type Price struct {
 	CacheWrite  float64 `json:"cache_write"`
 }
 
-// Vendors that charge for writing to a cache charge these multiples of their input price.
+// Anthropic and OpenAI charge these multiples of their input price for writing to a cache.
 const (
-	CacheWriteFactor     = 1.25
+	cacheWriteFactor     = 1.25
 	longCacheWriteFactor = 2
 )
+
+// CacheWritePrice returns the usual price of a write to the cache.
+func CacheWritePrice(input float64) float64 { return math.Round(cacheWriteFactor*input*1e9) / 1e9 }
 
 // Usage counts the tokens of model calls. Each token is of exactly one kind.
 type Usage struct {

@@ -14,6 +14,8 @@ var limitsTable = table[gate.Limits]{
 		"A hard stop on the agent's steps").or(gate.DefaultSteps),
 	attr("tokens", countType(math.MaxInt), func(l *gate.Limits) *int { return &l.Tokens }, widen.OnRise().OrRemoval(),
 		"A hard stop on the agent's tokens, which are counted only with a `model`"),
+	attr("cost", costType, func(l *gate.Limits) *float64 { return &l.Cost }, widen.OnRise().OrRemoval(),
+		"A hard stop on what the agent's calls to the model [cost](agents.md#cost). It needs the model's `price`"),
 	attr("command_timeout", durationType, func(l *gate.Limits) *gate.Duration { return &l.CommandTimeout }, widen.OnRise(),
 		"The default `timeout` of a command").or(gate.DefaultCommandTimeout),
 	attr("memory", memoryType, func(l *gate.Limits) *gate.Bytes { return &l.Memory }, widen.OnRise().OrRemoval(),

@@ -25,6 +25,10 @@ var modelTable = table[gate.Model]{
 	attr("key_env", stringType(keyName), func(m *gate.Model) *string { return &m.KeyEnv }, widen.OnNewItem().Described("it names another variable"),
 		"Your variable that holds the key. `\"\"` is no key").
 		orDerived("with the vendor's URL `ANTHROPIC_API_KEY`, `OPENAI_API_KEY` or `GEMINI_API_KEY`; with another, none", vendorKey),
+	attr("auth", stringType(oneOf(gate.BearerAuth)), func(m *gate.Model) *string { return &m.Auth }, widen.OnChange(),
+		"`bearer` sends the key as `Authorization: Bearer`").byDefault("the API's own header"),
+	attr("headers", mapType(headerName, headerValue), func(m *gate.Model) *map[string]string { return &m.Headers }, widen.OnChange(),
+		"HTTP headers to add to each call, such as a workspace id. They are not secret"),
 	attr("second_opinion", boolType, func(m *gate.Model) *bool { return &m.SecondOpinion }, widen.WhenTurnedOn(),
 		"On FAIL, show the model the patch and the failing log, and print its guess. The verdict stays. It needs `name`").or(false),
 }
@@ -45,6 +49,7 @@ func vendorKey(b *block, m *gate.Model) string {
 }
 
 func decodeModel(g *block) {
+	defer checkCostLimit(g)
 	b, ok := g.child("model")
 	if !ok {
 		return
@@ -52,6 +57,8 @@ func decodeModel(g *block) {
 	m := &gate.Model{}
 	g.gate.Model = m
 	modelTable.decode(b, m)
+	m.Price = decodePrice(b)
+	checkHeaders(b, m.Headers)
 	u, err := url.Parse(m.BaseURL)
 	switch {
 	case err != nil || m.API == "" || m.BaseURL == "" || m.BaseURL == vendors[m.API].baseURL:

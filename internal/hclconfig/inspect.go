@@ -140,6 +140,8 @@ func listingOrder(s schema) int {
 		s.name = "check"
 	case "cache":
 		s.name = "setup"
+	case "price":
+		s.name = "model"
 	}
 	return slices.IndexFunc(gateSchema.blocks, func(other schema) bool { return other.name == s.name })
 }

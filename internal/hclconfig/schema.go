@@ -40,7 +40,9 @@ var gateSchema = schema{name: "gate", labels: named, attributes: gateTable.attri
 	{name: "setup", labels: named, attributes: setupTable.attributes(), blocks: []schema{
 		{name: "cache", attributes: cacheTable.attributes()},
 	}},
-	{name: "model", attributes: modelTable.attributes()},
+	{name: "model", attributes: modelTable.attributes(), blocks: []schema{
+		{name: "price", attributes: priceTable.attributes()},
+	}},
 	{name: "agent", attributes: agentTable.attributes()},
 	{name: "patch", attributes: patchTable.attributes()},
 	{name: "check", labels: named, attributes: checkTable.attributes()},

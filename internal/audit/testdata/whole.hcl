@@ -109,6 +109,7 @@ gate "agent" {
     wall_clock      = "1h" # "61m"
     steps           = 9    # 10
     tokens          = 9    # null
+    cost            = 2.5  # 2.75
     command_timeout = "1m" # "2m"
 
     memory    = "512MiB" # "1GiB"
@@ -141,6 +142,14 @@ gate "agent" {
     base_url       = "https://a.example" # "https://b.example"
     key_env        = ""                  # "K"
     second_opinion = false               # true
+    auth           = null                # "bearer"
+    headers        = { a = "1" }         # { a = "2" }
+    price {
+      input        = 2   # 1
+      output       = 10  # 9.5
+      cached_input = 0.2 # 0
+      cache_write  = 3   # null
+    }
   }
   agent {
     preset  = "opencode" # "codex"

@@ -23,12 +23,17 @@ const Key = "sk-scripted-7c1f09d2e4b8a6f35d10"
 // Tokens is what a turn costs unless it says otherwise.
 const Tokens = 120
 
+// AzurePrefix comes before /v1 in Azure's endpoints. Below it the model refuses
+// max_tokens, as OpenAI's newer models do there.
+const AzurePrefix = "/openai"
+
 // Turn is one reply. Each request takes the next; after the last, the model
 // says "Done."
 type Turn struct {
 	Calls  []Call // made in parallel
 	Text   string
 	Tokens int
+	Cached int           // see [Reply]
 	Status int           // an HTTP error in place of a reply
 	Before func(Request) // runs first, and may block
 }
@@ -92,7 +97,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var format Format
-	switch path := r.URL.Path; {
+	path, azure := strings.CutPrefix(r.URL.Path, AzurePrefix)
+	switch {
+	case azure && strings.Contains(string(body), `"max_tokens":`):
+		fail(w, http.StatusBadRequest, "this model takes max_completion_tokens, not max_tokens")
+		return
 	case strings.HasSuffix(path, "_tokens"), strings.HasSuffix(path, ":countTokens"):
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"input_tokens":100,"totalTokens":100}`)
@@ -123,7 +132,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Stream bool
 	}
 	_ = json.Unmarshal(body, &asked)
-	reply := Reply{ID: number, Model: asked.Model, Text: turn.Text, Tokens: turn.Tokens}
+	reply := Reply{ID: number, Model: asked.Model, Text: turn.Text, Tokens: turn.Tokens, Cached: turn.Cached}
 	tools := offered(body)
 	for _, call := range turn.Calls {
 		reply.Calls = append(reply.Calls, call(tools))

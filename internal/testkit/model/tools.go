@@ -49,6 +49,47 @@ func Read(path string) Call {
 	}
 }
 
+// Search lists the lines that hold a word, each with its file.
+func Search(word string) Call {
+	return func(offered map[string]bool) Tool {
+		switch {
+		case offered["Grep"]:
+			return function("Grep", object{"pattern": word, "output_mode": "content"})
+		case offered["grep_search"]:
+			return function("grep_search", object{"pattern": word})
+		case offered["grep"]:
+			return function("grep", object{"pattern": word})
+		case offered["Bash"]:
+			return Run("grep -r " + word + " .")(offered)
+		}
+		return Run("rg " + word + " .")(offered) // Codex brings it, and tells its model to use it
+	}
+}
+
+// Find lists the files whose names end in a suffix.
+func Find(suffix string) Call {
+	return func(offered map[string]bool) Tool {
+		for _, name := range []string{"Glob", "glob"} {
+			if offered[name] {
+				return function(name, object{"pattern": "**/*" + suffix})
+			}
+		}
+		if offered["Bash"] {
+			return Run("find . -name '*" + suffix + "'")(offered)
+		}
+		return Run("rg --files -g '*" + suffix + "'")(offered)
+	}
+}
+
+// Delegate has Claude Code start a sub-agent on the model with an alias.
+func Delegate(alias string) Call {
+	return func(map[string]bool) Tool {
+		return function("Agent", object{
+			"description": "look around", "prompt": "Look around.", "subagent_type": "general-purpose", "model": alias, "run_in_background": false,
+		})
+	}
+}
+
 // Edit replaces a line of a file that has been read.
 func Edit(path, from, to string) Call {
 	patch := fmt.Sprintf("*** Begin Patch\n*** Update File: %s\n@@\n-%s\n+%s\n*** End Patch\n", path, from, to)

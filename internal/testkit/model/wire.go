@@ -25,12 +25,19 @@ type Reply struct {
 	Text   string
 	Calls  []Tool
 	Tokens int // 20 of them are output
+	Cached int // of the input, read from the cache; by default 30
 	Piece  int // characters of a call's input in each event; by default 16
 }
 
-const outputTokens = 20
+// Every reply has so many tokens of output. In Anthropic's format, it also writes some to the cache.
+const (
+	outputTokens  = 20
+	writtenTokens = 10
+)
 
 func (r Reply) inputTokens() int { return cmp.Or(r.Tokens, Tokens) - outputTokens }
+
+func (r Reply) cachedTokens() int { return cmp.Or(r.Cached, 30) }
 
 func (r Reply) callID(i int) string { return fmt.Sprintf("call_%d_%d", r.ID, i) }
 
@@ -76,7 +83,10 @@ func (r Reply) anthropic() (object, []object) {
 	message := func(content []object, stop any, output int) object {
 		return object{
 			"id": fmt.Sprint("msg_", r.ID), "type": "message", "role": "assistant", "model": r.Model, "content": content, "stop_reason": stop,
-			"usage": object{"input_tokens": r.inputTokens() - 40, "cache_creation_input_tokens": 10, "cache_read_input_tokens": 30, "output_tokens": output},
+			"usage": object{
+				"input_tokens": r.inputTokens() - writtenTokens - r.cachedTokens(), "output_tokens": output,
+				"cache_creation_input_tokens": writtenTokens, "cache_read_input_tokens": r.cachedTokens(),
+			},
 		}
 	}
 	content, stop := []object{}, "end_turn"
@@ -140,7 +150,7 @@ func (r Reply) responses() (object, []object) {
 	}
 	whole := response("completed", output)
 	whole["usage"] = object{
-		"input_tokens": r.inputTokens(), "input_tokens_details": object{"cached_tokens": 30},
+		"input_tokens": r.inputTokens(), "input_tokens_details": object{"cached_tokens": r.cachedTokens()},
 		"output_tokens": outputTokens, "output_tokens_details": object{"reasoning_tokens": 5}, "total_tokens": r.inputTokens() + outputTokens,
 	}
 	return whole, append(events, object{"type": "response.completed", "response": whole})
@@ -171,7 +181,10 @@ func (r Reply) chat() (object, []object) {
 	delta(object{}, finish)
 	whole := chunk("chat.completion", object{"index": 0, "finish_reason": finish, "message": object{"role": "assistant", "content": r.Text, "tool_calls": calls}})
 	last := chunk("chat.completion.chunk")
-	last["usage"] = object{"prompt_tokens": r.inputTokens(), "completion_tokens": outputTokens, "total_tokens": r.inputTokens() + outputTokens}
+	last["usage"] = object{
+		"prompt_tokens": r.inputTokens(), "prompt_tokens_details": object{"cached_tokens": r.cachedTokens()},
+		"completion_tokens": outputTokens, "total_tokens": r.inputTokens() + outputTokens,
+	}
 	whole["usage"] = last["usage"]
 	return whole, append(events, last)
 }
@@ -182,6 +195,7 @@ func (r Reply) gemini() (object, []object) {
 		usage := object{"promptTokenCount": r.inputTokens(), "totalTokenCount": r.inputTokens()}
 		if last {
 			candidate["finishReason"] = "STOP"
+			usage["cachedContentTokenCount"] = r.cachedTokens()
 			usage["candidatesTokenCount"], usage["thoughtsTokenCount"], usage["totalTokenCount"] = outputTokens-5, 5, r.inputTokens()+outputTokens
 		}
 		return object{"candidates": []object{candidate}, "usageMetadata": usage}
