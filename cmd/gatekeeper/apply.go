@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,34 +10,11 @@ import (
 	"gatekeeper/internal/credential"
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
-	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
-
-// gateFlags choose the gates of a file, and where they run.
-type gateFlags struct {
-	varFlags
-	gates []string
-	host  string
-}
-
-func (f *gateFlags) register(cmd *cobra.Command) {
-	f.varFlags.register(cmd)
-	cmd.Flags().StringArrayVar(&f.gates, "gate", nil, "only the gate with this `NAME` (repeatable)")
-	cmd.Flags().StringVar(&f.host, "host", "", "use another declared host, as `PROVIDER.NAME`, or local for this machine as it is")
-}
-
-func (f *gateFlags) load(cmd *cobra.Command, args []string) (*hclconfig.File, []*gate.Gate, error) {
-	file, err := f.varFlags.load(cmd, args)
-	if err != nil {
-		return nil, nil, err
-	}
-	gates, err := file.Select(f.gates, f.host)
-	return file, gates, err
-}
 
 func applyCommand() *cobra.Command {
 	var choice gateFlags
@@ -57,6 +33,7 @@ Exit codes: 0 PASS, 1 FAIL, 2 BLOCKED (gatekeeper could not tell), 3 teardown
 not confirmed.`,
 		Example: `  gatekeeper apply
   gatekeeper apply ci/nightly.hcl --gate health --var sha=v1.2.0
+  gatekeeper apply --config-ref origin/main --ref HEAD
   gatekeeper apply --host local --sudo --verbose`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -83,7 +60,7 @@ not confirmed.`,
 			x.hostVars = choice.varFlags
 			x.run = lifecycle.NewRunID()
 			if x.out == "" {
-				if x.out, err = evidence.DefaultOut(filepath.Dir(file.Path), x.run); err != nil {
+				if x.out, err = defaultOut(gates[0].Config, x.run); err != nil {
 					return err
 				}
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/revision"
 	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
 )
@@ -24,8 +26,11 @@ func configCommands() []*cobra.Command {
 // varFlags are the flags of every command that reads a gate file.
 type varFlags struct {
 	vars, files   []string
-	inspect       bool // the file will not run, so a variable may lack a value
-	noEnvironment bool // GATEKEEPER_VAR_* are not read
+	configRef     string
+	gates         []string // the patterns that will be selected
+	hostsOnly     bool     // no gate will be
+	inspect       bool     // the file will not run, so a variable may lack a value
+	noEnvironment bool     // GATEKEEPER_VAR_* are not read
 }
 
 func (v *varFlags) register(cmd *cobra.Command) {
@@ -33,25 +38,47 @@ func (v *varFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&v.files, "var-file", nil, "set variables from an HCL or JSON `FILE` (repeatable)")
 }
 
+func (v *varFlags) registerConfigRef(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&v.configRef, "config-ref", "", "read the gate file, and all that it reads, from the commit `REF` and not from the work tree")
+}
+
 func (v *varFlags) options() hclconfig.Options {
-	opts := hclconfig.Options{Vars: v.vars, VarFiles: v.files, Inspect: v.inspect}
+	opts := hclconfig.Options{Vars: v.vars, VarFiles: v.files, Inspect: v.inspect, Gates: v.gates, HostsOnly: v.hostsOnly}
 	if !v.noEnvironment {
 		opts.Environ = os.Environ()
 	}
 	return opts
 }
 
+// read reads the gate file that args names, and prints nothing.
+func (v *varFlags) read(cmd *cobra.Command, args []string) (*hclconfig.File, error) {
+	// An empty --config-ref, from a CI variable that is not set, must not read the work tree.
+	if cmd.Flags().Changed("config-ref") {
+		return revision.Load(pathArgument(args), v.configRef, v.options())
+	}
+	return hclconfig.Load(pathArgument(args), v.options())
+}
+
 // load reads the gate file that args names, and prints its warnings and mistakes.
 func (v *varFlags) load(cmd *cobra.Command, args []string) (*hclconfig.File, error) {
-	file, err := hclconfig.Load(pathArgument(args), v.options())
-	if err != nil {
-		return nil, printDiagnostics(cmd, err)
-	}
-	if len(file.Warnings) > 0 {
+	file, err := v.read(cmd, args)
+	printWarnings(cmd, file)
+	return file, printDiagnostics(cmd, err)
+}
+
+func printWarnings(cmd *cobra.Command, file *hclconfig.File) {
+	if file != nil && len(file.Warnings) > 0 {
 		view.Diagnostics(cmd.ErrOrStderr(), file.Warnings)
 		fmt.Fprintln(cmd.ErrOrStderr())
 	}
-	return file, nil
+}
+
+// blockedBy is the result of a command whose JSON has already told of err.
+func blockedBy(err error) error {
+	if err != nil {
+		return exitCode(receipt.ExitBlocked)
+	}
+	return nil
 }
 
 func pathArgument(args []string) string {
@@ -72,6 +99,7 @@ func printDiagnostics(cmd *cobra.Command, err error) error {
 
 func validateCommand() *cobra.Command {
 	vars := varFlags{inspect: true}
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "validate [PATH]",
 		Short: "Check a gate file, with no credentials or network",
@@ -82,6 +110,10 @@ A variable needs no value here. What depends on one is checked when it has one.`
   gatekeeper validate ci/nightly.hcl --var sha=main`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if asJSON {
+				file, err := vars.read(cmd, args)
+				return cmp.Or(view.ValidatedJSON(cmd.OutOrStdout(), file, err), blockedBy(err))
+			}
 			file, err := vars.load(cmd, args)
 			if err != nil {
 				return err
@@ -95,6 +127,7 @@ A variable needs no value here. What depends on one is checked when it has one.`
 		},
 	}
 	vars.register(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 

@@ -87,7 +87,7 @@ func (x *execution) config(gates []*gate.Gate) (lifecycle.Config, error) {
 func privateFolders(gates []*gate.Gate, dirs ...string) (private []string) {
 	seen := map[string]bool{"": true}
 	for _, g := range gates {
-		for _, dir := range []string{filepath.Dir(g.Config.Path), g.Source.Repo} {
+		for _, dir := range []string{g.Config.Folder(), g.Source.Repo} {
 			if !seen[dir] && filepath.IsAbs(dir) {
 				root, _ := git.Root(dir)
 				seen[dir], dirs = true, append(dirs, root, dir)

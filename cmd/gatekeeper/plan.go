@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"gatekeeper/internal/event"
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/plan"
 	"gatekeeper/internal/receipt"
@@ -15,7 +17,7 @@ import (
 func planCommand() *cobra.Command {
 	var choice gateFlags
 	var x execution
-	var files bool
+	var files, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "plan [PATH]",
 		Short: "Show what apply would do, and create nothing",
@@ -28,25 +30,22 @@ would keep a gate from starting.`,
   gatekeeper plan --gate health --files`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, gates, err := choice.load(cmd, args)
+			var plans []plan.Preview
+			file, gates, err := choice.read(cmd, args)
+			if !asJSON {
+				printWarnings(cmd, file)
+			}
+			if err == nil {
+				plans, err = x.plan(cmd, gates)
+			}
+			if asJSON {
+				err = cmp.Or(view.PlansJSON(cmd.OutOrStdout(), file, plans, files, err), blockedBy(err))
+			} else if err == nil {
+				view.Plans(cmd.OutOrStdout(), plans, files)
+			}
 			if err != nil {
-				return err
+				return printDiagnostics(cmd, err)
 			}
-			x.run = lifecycle.NewRunID()
-			cfg, err := x.config(gates)
-			if err != nil {
-				return err
-			}
-			cfg.Emit = func(e event.Event) {
-				if e.Warning != nil {
-					view.Sayf(cmd.ErrOrStderr(), "warning: %s", e.Warning.Message)
-				}
-			}
-			plans, err := lifecycle.Plan(cmd.Context(), cfg, gates)
-			if err != nil {
-				return err
-			}
-			view.Plans(cmd.OutOrStdout(), plans, files)
 			if slices.ContainsFunc(plans, func(p plan.Preview) bool { return len(p.Problems) > 0 }) {
 				return exitCode(receipt.ExitBlocked)
 			}
@@ -56,5 +55,20 @@ would keep a gate from starting.`,
 	choice.register(cmd)
 	cmd.Flags().BoolVar(&files, "files", false, "list every file that would be sent")
 	cmd.Flags().BoolVar(&x.sudo, "sudo", false, "check that the local host's runner can start with sudo -n")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
+}
+
+func (x *execution) plan(cmd *cobra.Command, gates []*gate.Gate) ([]plan.Preview, error) {
+	x.run = lifecycle.NewRunID()
+	cfg, err := x.config(gates)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Emit = func(e event.Event) {
+		if e.Warning != nil {
+			view.Sayf(cmd.ErrOrStderr(), "warning: %s", e.Warning.Message)
+		}
+	}
+	return lifecycle.Plan(cmd.Context(), cfg, gates)
 }

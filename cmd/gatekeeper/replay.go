@@ -58,6 +58,7 @@ not verify, 2 gatekeeper could not tell, 3 teardown not confirmed.`,
 	flags.BoolVar(&f.sudo, "sudo", false, "start the local host's runner with sudo -n")
 	flags.BoolVar(&f.verbose, "verbose", false, "stream every step's log")
 	f.vars.register(cmd)
+	f.vars.registerConfigRef(cmd)
 	return cmd
 }
 
@@ -115,6 +116,7 @@ func (f *replayFlags) hosts(cmd *cobra.Command) (*hclconfig.File, error) {
 		return nil, gate.Reasonf(gate.BadConfig, "--config and --host go together").
 			WithHint("such as: --config gate.hcl --host docker.debian")
 	}
+	f.vars.hostsOnly = true
 	return f.vars.load(cmd, []string{f.config})
 }
 

@@ -83,6 +83,7 @@ its end; 3 when the teardown is not confirmed.`,
 	flags.StringVar(&f.key, "key", "", "with EVIDENCE: run nothing unless signed by a key in this `FILE`")
 	flags.StringVar(&f.config, "config", "", "with EVIDENCE: the `PATH` of the gate file that declares --host")
 	f.vars.register(cmd)
+	f.vars.registerConfigRef(cmd)
 	return cmd
 }
 
@@ -108,6 +109,7 @@ func isWorkingFolder(path string) bool {
 
 // declaredGate returns the chosen gate of a gate file.
 func (f *shellFlags) declaredGate(cmd *cobra.Command, path string) (*gate.Gate, error) {
+	f.vars.gates = strings.Fields(f.gate)
 	file, err := f.vars.load(cmd, []string{path})
 	if err != nil {
 		return nil, err
@@ -117,7 +119,7 @@ func (f *shellFlags) declaredGate(cmd *cobra.Command, path string) (*gate.Gate, 
 			return nil, fmt.Errorf("--%s goes only with evidence, and %s is a gate file", flag, file.Path)
 		}
 	}
-	gates, err := file.Select(strings.Fields(f.gate), f.host)
+	gates, err := file.Select(f.vars.gates, f.host)
 	if err != nil {
 		return nil, err
 	}
@@ -253,6 +255,9 @@ func shellScript(room gate.Room, command []string) string {
 func (x *execution) flagsForShell(g *gate.Gate) (flags []string) {
 	if g.Host.Ref() != gate.Local {
 		flags = append(flags, "--config", view.Nearby(x.hostFile), "--host", g.Host.Ref())
+		if commit := cmp.Or(g.Config.Revision.Commit, x.hostVars.configRef); commit != "" {
+			flags = append(flags, "--config-ref", commit)
+		}
 		for _, file := range x.hostVars.files {
 			flags = append(flags, "--var-file", file)
 		}
@@ -260,7 +265,7 @@ func (x *execution) flagsForShell(g *gate.Gate) (flags []string) {
 			flags = append(flags, "--var", value)
 		}
 	}
-	repo := cmp.Or(evidence.Recorded(g).Source.Repo, filepath.Dir(g.Config.Path))
+	repo := cmp.Or(evidence.Recorded(g).Source.Repo, g.Config.Folder())
 	if !isThisRepository(repo) {
 		flags = append(flags, "--repo", view.Nearby(repo))
 	}

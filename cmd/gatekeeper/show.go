@@ -25,7 +25,8 @@ func operands(least, most int) cobra.PositionalArgs {
 }
 
 func showCommand() *cobra.Command {
-	return &cobra.Command{
+	var asJSON bool
+	cmd := &cobra.Command{
 		Use:   "show [EVIDENCE]",
 		Short: "Print a run's summary again",
 		Long: `Print a run's summary again.
@@ -45,8 +46,13 @@ It checks nothing: for evidence that others wrote, use verify.`,
 			if err != nil {
 				return err
 			}
+			if asJSON {
+				return view.ShownJSON(stdout, records)
+			}
 			view.Shown(stdout, stderr, records, viewOptions(false))
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the receipts as JSON")
+	return cmd
 }

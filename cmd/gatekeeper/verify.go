@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ type verifyFlags struct {
 	config, host      string
 	vars              varFlags
 	gates, proofs     []string
-	json              bool
+	json, anyChange   bool
 }
 
 func verifyCommand() *cobra.Command {
@@ -39,7 +38,7 @@ demand holds; 1 when not; and 2 when the evidence cannot be read.`,
   gatekeeper verify evidence --key allowed_signers --config gate.hcl --result HEAD --proof canary`,
 		Args: operands(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			want, err := f.demands(cmd)
+			want, err := f.demands(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -69,15 +68,17 @@ demand holds; 1 when not; and 2 when the evidence cannot be read.`,
 	flags.StringVar(&f.config, "config", "", "require that the recorded gate is what the gate file at `PATH` resolves to")
 	flags.StringVar(&f.host, "host", "", "require this host of --config in place of the gate's own, as `PROVIDER.NAME` or local")
 	flags.BoolVar(&f.json, "json", false, "print the findings as JSON")
+	flags.BoolVar(&f.anyChange, "any-change", false, "with --config, accept a change that apply got from --ref or --patch")
 	f.vars.register(cmd)
+	f.vars.registerConfigRef(cmd)
 	return cmd
 }
 
 // demands reads the flags. A flag that an unset variable left empty is an
 // error, and so is one that would have no effect: neither may pass for a check.
-func (f *verifyFlags) demands(cmd *cobra.Command) (want verify.Demands, err error) {
+func (f *verifyFlags) demands(cmd *cobra.Command, dir string) (want verify.Demands, err error) {
 	given := cmd.Flags().Changed
-	for _, pair := range [][2]string{{"repo", "result"}, {"var", "config"}, {"var-file", "config"}, {"host", "config"}} {
+	for _, pair := range [][2]string{{"repo", "result"}, {"var", "config"}, {"var-file", "config"}, {"host", "config"}, {"config-ref", "config"}, {"any-change", "config"}} {
 		if given(pair[0]) && !given(pair[1]) {
 			return want, fmt.Errorf("--%s needs --%s", pair[0], pair[1])
 		}
@@ -115,17 +116,25 @@ func (f *verifyFlags) demands(cmd *cobra.Command) (want verify.Demands, err erro
 		}
 	}
 	if given("config") {
-		want.Config, err = f.loadConfig(cmd)
+		want.Config, err = f.loadConfig(cmd, dir)
 	}
 	return want, err
 }
 
-func (f *verifyFlags) loadConfig(cmd *cobra.Command) (*verify.Config, error) {
+func (f *verifyFlags) loadConfig(cmd *cobra.Command, dir string) (*verify.Config, error) {
+	recorded, err := verify.GateNames(dir)
+	if err != nil {
+		return nil, err
+	}
+	f.vars.gates = slices.Concat(recorded, f.gates)
 	file, err := f.vars.load(cmd, []string{f.config})
 	if err != nil {
 		return nil, err
 	}
 	gates, err := file.Select(nil, f.host)
-	root, _ := git.Root(filepath.Dir(file.Path))
-	return &verify.Config{Gates: gates, Root: root}, err
+	if err != nil {
+		return nil, err
+	}
+	root, _ := git.Root(gates[0].Config.Folder())
+	return &verify.Config{Gates: gates, Root: root, AnyChange: f.anyChange || f.result != ""}, nil
 }

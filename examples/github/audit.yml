@@ -1,8 +1,7 @@
 # Fails a pull request that widens what the gates may reach or run, until someone
 # gives it the label "widening-approved". Copy it to .github/workflows/, make it a
-# required check, then set:
-#   the variable GATEKEEPER_REPOSITORY   owner/name of your copy of gatekeeper
-#   the variable GATEKEEPER_COMMIT       the commit of it that you trust
+# required check, and replace OWNER and COMMIT below. If your copy of gatekeeper is
+# private, set the secret GATEKEEPER_READ_TOKEN to a token that can read it.
 name: audit
 
 on:
@@ -25,8 +24,11 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@v6
         with:
-          repository: ${{ vars.GATEKEEPER_REPOSITORY }}
-          ref: ${{ vars.GATEKEEPER_COMMIT }}
+          # Write these two out. On a fork's pull request variables are empty, and
+          # an empty repository would check out and build the pull request itself.
+          repository: OWNER/gatekeeper
+          ref: COMMIT
+          token: ${{ secrets.GATEKEEPER_READ_TOKEN || github.token }}
           path: gatekeeper
           persist-credentials: false
       - uses: actions/setup-go@v6

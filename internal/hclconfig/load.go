@@ -18,6 +18,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/redact"
 )
 
 // DefaultName is the gate file of a folder.
@@ -34,6 +35,8 @@ type Options struct {
 	// Gates are the patterns that will be selected. With any, a gate that none of
 	// them selects is left out if it lacks a file.
 	Gates []string
+	// HostsOnly is like Gates with a pattern that selects none.
+	HostsOnly bool
 	// Revision, if set, holds the gate file and what it reads in place of the disk.
 	Revision Revision
 	// IgnoreUndeclared passes over values for variables that the file does not have.
@@ -56,6 +59,8 @@ type File struct {
 	Reads    []string // the operator's files that it reads; absolute
 	Warnings Diagnostics
 	Empty    []string // gate and module blocks whose for_each makes no gate
+	// Mask hides the values that the secrets of the file have in [Options.Environ].
+	Mask *redact.Masker
 
 	Inspection Inspection // only with [Options.Inspect]
 }
@@ -161,7 +166,7 @@ func (l *loader) err() error {
 		return r.diagnostics()
 	}
 	if l.report.failed() {
-		return l.report.diagnostics()
+		return l.diagnostics()
 	}
 	return nil
 }
@@ -186,7 +191,9 @@ func (l *loader) load(root rootFile) (*File, error) {
 	for _, g := range file.Gates {
 		g.Config = config
 	}
-	file.Warnings, file.Empty = l.report.diagnostics(), l.empty
+	file.Warnings = l.diagnostics()
+	file.Empty = l.empty
+	file.Mask = l.masker()
 	if l.opts.Inspect {
 		// This evaluates parts of expressions on their own. Their mistakes do not count, but their cost does.
 		file.Inspection = l.inspect(file)

@@ -37,7 +37,7 @@ func (l *loader) setAside(read func()) (missing []*diagnostic) {
 	r := &l.report
 	start := len(r.found)
 	read()
-	if len(l.opts.Gates) == 0 {
+	if len(l.opts.Gates) == 0 && !l.opts.HostsOnly {
 		return nil
 	}
 	kept := slices.DeleteFunc(r.found[start:], func(d *diagnostic) bool {

@@ -48,6 +48,32 @@ func TestTheExampleWorkflowsPassActionlint(t *testing.T) {
 	}
 }
 
+// On a fork's pull request vars are empty, and a checkout of an empty
+// repository is one of the pull request.
+func TestNoPullRequestChoosesTheGatekeeperThatJudgesIt(t *testing.T) {
+	for _, name := range []string{"audit.yml", "pull-request.yml"} {
+		var workflow struct {
+			Jobs map[string]struct {
+				Steps []struct{ With struct{ Path, Repository, Ref string } }
+			}
+		}
+		if err := yaml.Unmarshal([]byte(read(t, filepath.Join(testkit.ModuleRoot(t), "examples/github", name))), &workflow); err != nil {
+			t.Fatal(err)
+		}
+		literal := 0
+		for _, job := range workflow.Jobs {
+			for _, s := range job.Steps {
+				if w := s.With; w.Path == "gatekeeper" && w.Repository != "" && w.Ref != "" && !strings.Contains(w.Repository+w.Ref, "${{") {
+					literal++
+				}
+			}
+		}
+		if literal != len(workflow.Jobs) || literal == 0 {
+			t.Errorf("%s does not write out gatekeeper's repository and commit", name)
+		}
+	}
+}
+
 type step struct {
 	Name, If, Run, Uses string
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
@@ -20,6 +21,18 @@ import (
 type Config struct {
 	Gates []*gate.Gate
 	Root  string // of the repository that holds the file; empty if none does
+	// AnyChange accepts a change that the run got from --ref or --patch.
+	AnyChange bool
+}
+
+// GateNames returns the declared names of the gates whose evidence is in dir.
+func GateNames(dir string) (names []string, _ error) {
+	records, err := evidence.Open(dir)
+	for _, rec := range records {
+		name, _, _ := strings.Cut(rec.Result.Gate, "@") // a trial's number follows
+		names = append(names, name)
+	}
+	return names, err
 }
 
 func (c *Config) names() (names []string) {
@@ -41,6 +54,12 @@ func (c *Config) differences(recorded *gate.Gate, r *receipt.Result) (problems [
 	problems = slices.Concat(variableDifferences(r.Inputs.Variables, declared.Config.Variables), fileDifferences(r.Inputs.Files, declared.Config.Files))
 	if r.Inputs.TaskSHA256 != fmt.Sprintf("%x", sha256.Sum256(declared.Task)) {
 		problems = append(problems, "the run had another task than the gate file gives")
+	}
+	if change := recorded.GivenChange(); change != nil && declared.GivenChange() == nil {
+		declared = declared.WithChange(*change)
+		if !c.AnyChange {
+			problems = append(problems, "the run proved a change from --ref or --patch, and not what the gate file declares. To accept that, add --result REV or --any-change")
+		}
 	}
 	want := c.asRecorded(declared, recorded)
 	if recorded.Host.Ref() != want.Host.Ref() {

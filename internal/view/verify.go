@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 
 	"gatekeeper/internal/gate"
@@ -29,6 +31,8 @@ func Verified(w io.Writer, report *verify.Report, opts Options) {
 			p.line(plain.f("  its checks ran on the tree %s", r.Proved.Tree))
 		}
 		p.line(plain.f("  its gate file had the SHA-256 %s", r.Inputs.ConfigSHA256))
+		p.block(plain.of("  its gate file came from "), plain, configSource(r.Inputs.ConfigRef, r.Inputs.ConfigCommit))
+		p.block(plain.of("  it proved the change that apply got from "), plain, cmp.Or(r.Inputs.Ref, r.Inputs.Patch))
 		p.line(plain.f("  %s match the receipt, and there is no other", count(len(r.Files), "file")))
 		p.block(plain.of("  signed by "), plain, f.Author)
 		for _, w := range r.Warnings {
@@ -41,6 +45,14 @@ func Verified(w io.Writer, report *verify.Report, opts Options) {
 	for _, note := range report.Notes {
 		p.block(yellow.of("note: "), plain, note)
 	}
+}
+
+// configSource describes the commit of --config-ref. It is empty if there is none.
+func configSource(ref, commit string) string {
+	if commit == "" {
+		return ""
+	}
+	return fmt.Sprintf("commit %s (%s)", commit, ref)
 }
 
 func (p *printer) notVerified(dir string, problems []string) {
