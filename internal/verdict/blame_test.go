@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"testing"
+	"time"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
@@ -21,6 +22,12 @@ func TestWhoIsToBlame(t *testing.T) {
 			s.ExitCode = code
 		}
 	}
+	offline := func(d time.Duration, timedOut bool) func(*record.Step) {
+		return func(s *record.Step) {
+			s.Offline = d
+			s.TimedOut = timedOut
+		}
+	}
 	const outOfTime = -1
 	late := exit(outOfTime)
 	for _, tc := range []struct {
@@ -38,6 +45,10 @@ func TestWhoIsToBlame(t *testing.T) {
 		{"agent", plan.Work, gate.KindSetup, down("registry.test"), "unreachable"},
 		{"agent", plan.Work, gate.KindRed, down("api.test"), "not_red"},
 		{"agent", plan.Work, gate.KindAgent, down("api.test"), "agent_failed"},
+		{"agent", plan.Work, gate.KindAgent, offline(time.Second, false), "agent_failed"},
+		{"agent", plan.Work, gate.KindAgent, offline(time.Minute, false), "connection_lost"},
+		{"agent", plan.Proof, gate.KindCheck, offline(time.Minute, false), "check_failed"},
+		{"agent", plan.Proof, gate.KindCheck, offline(time.Minute, true), "connection_lost"},
 		{"agent", plan.Proof, gate.KindCheck, fullDisk, "host"},
 		{"agent", plan.Proof, gate.KindCheck, noMemory, "host"},
 		{"agent", plan.Proof, gate.KindCheck, exit(137), "check_failed"},
