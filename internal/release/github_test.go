@@ -54,7 +54,9 @@ func TestNoPullRequestChoosesTheGatekeeperThatJudgesIt(t *testing.T) {
 	for _, name := range []string{"audit.yml", "pull-request.yml"} {
 		var workflow struct {
 			Jobs map[string]struct {
-				Steps []struct{ With struct{ Path, Repository, Ref string } }
+				Steps []struct {
+					With struct{ Path, Repository, Ref string }
+				}
 			}
 		}
 		if err := yaml.Unmarshal([]byte(read(t, filepath.Join(testkit.ModuleRoot(t), "examples/github", name))), &workflow); err != nil {
