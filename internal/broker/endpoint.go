@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"gatekeeper/internal/debuglog"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/redact"
 )
@@ -27,7 +28,7 @@ type endpoint struct {
 func newEndpoint(model gate.Model, key string) *endpoint {
 	key = strings.TrimSpace(key) // a key read from a file often ends in a newline
 	return &endpoint{model: model, key: key, mask: redact.New(key), client: &http.Client{
-		Transport: &http.Transport{
+		Transport: debuglog.API{Name: "model", NoPath: true}.Transport(&http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 15 * time.Second,
@@ -35,7 +36,7 @@ func newEndpoint(model gate.Model, key string) *endpoint {
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			MaxIdleConnsPerHost: maxInFlight,
 			IdleConnTimeout:     time.Minute,
-		},
+		}),
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }
