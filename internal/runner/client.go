@@ -47,6 +47,7 @@ func NewClient(stream io.ReadWriteCloser) (*Client, error) {
 
 func newClient(stream io.ReadWriteCloser, resuming *resume.Stream, start func(io.ReadWriteCloser) (*yamux.Session, error)) (*Client, error) {
 	c := &Client{stream: &watchedStream{ReadWriteCloser: stream, failed: make(chan struct{})}, resuming: resuming, models: map[string]func(net.Conn){}}
+	c.stream.spoke = resuming != nil && resuming.Answered
 	var err error
 	if c.session, err = start(c.stream); err != nil {
 		stream.Close()

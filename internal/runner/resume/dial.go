@@ -109,6 +109,7 @@ func (c *controller) greet(ctx context.Context, raw io.ReadWriteCloser) (conn *c
 }
 
 func (c *controller) start(conn *connection) {
+	c.Answered = true
 	c.mu.Lock()
 	c.offline = 0 // Waiting for the first connection is no outage.
 	c.mu.Unlock()

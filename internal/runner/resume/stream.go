@@ -33,6 +33,9 @@ type Stream struct {
 	tick  time.Duration
 	ended chan struct{} // closed when err is set
 
+	// Answered is set on the controller's end if a runner took the stream.
+	Answered bool
+
 	mu      sync.Mutex
 	changed sync.Cond
 	conn    *connection // nil while there is none
