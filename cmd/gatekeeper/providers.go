@@ -12,6 +12,7 @@ import (
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/docker"
 	"gatekeeper/internal/provider/hetzner"
+	"gatekeeper/internal/provider/kubernetes"
 	"gatekeeper/internal/provider/local"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/provider/ssh"
@@ -21,6 +22,7 @@ import (
 var providers = map[string]provider.Open{
 	catalog.DigitalOcean: digitalocean.Open,
 	catalog.Hetzner:      hetzner.Open,
+	catalog.Kubernetes:   kubernetes.Open,
 	catalog.Docker:       docker.Open,
 	gate.Local:           local.Open,
 	catalog.SSH:          ssh.Open,

@@ -95,7 +95,7 @@ func Collect(ctx context.Context, pool *lease.Pool, providers []string, opts Opt
 }
 
 func collect(ctx context.Context, pool *lease.Pool, name string, dryRun bool) Collection {
-	survey, err := pool.Survey(ctx, name)
+	survey, err := pool.Survey(ctx, gate.Host{Provider: name})
 	if errors.Is(err, provider.ErrNoCredentials) && isCloud(name) {
 		return Collection{Provider: name, NoToken: true}
 	}

@@ -2,6 +2,11 @@ package hclconfig
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider/catalog"
@@ -46,6 +51,8 @@ func hostRow(a *catalog.Attribute) tableRow[gate.Host] {
 		return describedRow(a, scriptsType, v.Field)
 	case catalog.Map:
 		return describedRow(a, mapType(v.ValidKey, v.ValidValue), v.Field)
+	case catalog.Objects:
+		return &objectsRow{v, Attribute{Name: a.Name, Type: "list of objects", Required: a.Required, Default: a.Default, Help: a.Help, Widens: a.Widens}}
 	}
 	panic(fmt.Sprintf("the attribute %s has the unknown type %T", a.Name, a.Value))
 }
@@ -54,6 +61,59 @@ func describedRow[V any](a *catalog.Attribute, t valueType[V], field func(*gate.
 	r := attr(a.Name, t, field, a.Widens, a.Help).byDefault(a.Default)
 	r.Required = a.Required
 	return r
+}
+
+type objectsRow struct {
+	catalog.Objects
+	about Attribute
+}
+
+func (r *objectsRow) About() *Attribute { return &r.about }
+
+func (r *objectsRow) Values(from *gate.Host) []string { return append([]string{}, r.Show(*from)...) }
+
+func (r *objectsRow) Decode(b *block, into *gate.Host) {
+	name := r.about.Name
+	list, ok := b.known(name)
+	if !ok {
+		return
+	}
+	if t := list.Type(); !t.IsTupleType() && !t.IsListType() && !t.IsSetType() {
+		b.errorf(name, "%s must be a list of objects, not a %s", name, kind(list)).hint("write %s = [{ … }]", name)
+		return
+	}
+	for i, item := range list.AsValueSlice() {
+		at := b.atItem(name, i)
+		if fields, ok := r.fields(b, item, at); ok {
+			if err := r.Add(into, fields); err != nil {
+				b.report.errorf(at, "an item of %s: %v", name, err)
+			}
+		}
+	}
+}
+
+// fields reads one object, and reports whether all of it is known and valid.
+func (r *objectsRow) fields(b *block, item cty.Value, at hcl.Range) (map[string]string, bool) {
+	if !item.IsKnown() {
+		return nil, false
+	}
+	if t := item.Type(); item.IsNull() || !t.IsObjectType() && !t.IsMapType() {
+		b.report.errorf(at, "an item of %s must be an object", r.about.Name).hint("write %s = [{ … }]", r.about.Name)
+		return nil, false
+	}
+	values := item.AsValueMap()
+	fields := map[string]string{}
+	whole := true
+	for _, field := range slices.Sorted(maps.Keys(values)) {
+		valid, ok := r.Valid[field]
+		if !ok {
+			b.report.errorf(at, "an item of %s has no field %q", r.about.Name, field).hint("%s", choose(field, slices.Sorted(maps.Keys(r.Valid))))
+		} else if !values[field].IsNull() {
+			fields[field], ok = b.text(values[field], at, r.about.Name+"."+field, valid)
+		}
+		whole = whole && ok
+	}
+	return fields, whole
 }
 
 var scriptsType = stringsType(notBlank).then(func(_ *block, scripts []string) []string {

@@ -33,6 +33,18 @@ const (
 	RunnerLocal = "--local"
 )
 
+// RunnerCapabilities are those that the runner needs in a container. The rooms that it makes have none.
+func RunnerCapabilities() []string {
+	return []string{
+		"CHOWN", "DAC_OVERRIDE", "FOWNER", // install packages; lay out and remove the user's files
+		"SETUID", "SETGID", "SETPCAP", // become the user, with no way back
+		"KILL",             // end the user's processes
+		"SYS_ADMIN",        // make a room's namespaces and mounts
+		"NET_ADMIN",        // bring its loopback up
+		"NET_BIND_SERVICE", // answer DNS there
+	}
+}
+
 // ErrQuota marks a create that the account's limit refused. It may succeed once
 // another host is gone.
 var ErrQuota = errors.New("the account's quota is used up")
@@ -130,11 +142,23 @@ type Disposable interface {
 	Delete(ctx context.Context, resources []Resource) receipt.Teardown
 }
 
+// Divided is a provider whose hosts live in places that are reached, limited and
+// searched apart, as a cluster's namespaces are.
+type Divided interface {
+	Provider
+	// For returns the provider of the place that a host's Context and Namespace
+	// name. Its Account has them with their defaults filled in.
+	For(host gate.Host) (Disposable, error)
+}
+
 // Account tells one cloud project or engine from another. "Not found" proves
 // nothing under another account.
 type Account struct {
 	Endpoint  string `json:"endpoint"`
 	TokenHash string `json:"token_hash,omitempty"`
+	// These are set by a [Divided] provider.
+	Context   string `json:"context,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Resource is something of gatekeeper's in a cloud or an engine.

@@ -63,7 +63,11 @@ func Collected(stdout, stderr io.Writer, c cleanup.Collection, dryRun bool) {
 		Error(stderr, c.Err)
 		return
 	}
-	out.line(plain.f("%s at %s: %d expired, %d not yet", c.Provider, c.Endpoint, len(c.Expired), c.Unexpired))
+	where := c.Endpoint
+	if c.Namespace != "" {
+		where += ", namespace " + c.Namespace
+	}
+	out.line(plain.f("%s at %s: %d expired, %d not yet", c.Provider, where, len(c.Expired), c.Unexpired))
 	verb := "deleted"
 	if dryRun {
 		verb = "would delete"

@@ -10,11 +10,12 @@ import (
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/text"
 )
 
 // Survey is what one cloud or engine holds of gatekeeper's, of any run.
 type Survey struct {
-	Endpoint  string
+	provider.Account
 	Expired   []provider.Resource
 	Unexpired int
 
@@ -22,16 +23,18 @@ type Survey struct {
 	provider provider.Disposable
 }
 
-// Survey looks for gatekeeper's resources by their marks, with no journal. Its
-// error wraps [provider.ErrNoCredentials] when there is nowhere to look.
-func (pool *Pool) Survey(ctx context.Context, name string) (Survey, error) {
-	p, err := pool.openDisposable(name)
+// Survey looks for gatekeeper's resources by their marks, with no journal, in the
+// place where a host would live. Its error wraps [provider.ErrNoCredentials]
+// when there is nowhere to look.
+func (pool *Pool) Survey(ctx context.Context, where gate.Host) (Survey, error) {
+	name := where.Provider
+	p, err := pool.openDisposable(where)
 	if err != nil {
 		return Survey{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout)
 	defer cancel()
-	s := Survey{Endpoint: p.Account().Endpoint, name: name, provider: p}
+	s := Survey{Account: p.Account(), name: name, provider: p}
 	now := time.Now()
 	resources, err := p.List(ctx)
 	if err != nil {
@@ -56,13 +59,13 @@ func (s Survey) Collect(ctx context.Context) receipt.Teardown {
 	// A long backlog is paced by the cloud's rate limit: about a call a second.
 	ctx, cancel := context.WithTimeout(ctx, teardownTimeout+time.Duration(len(s.Expired))*time.Second)
 	defer cancel()
-	return withLeftovers(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, gcCommand(s.name))
+	return withLeftovers(s.provider.Delete(ctx, s.Expired), "expired resources in "+s.name, s.gcCommand())
 }
 
 // DestroyMarked deletes what a cloud holds of a run that the journal does not
 // know, such as another machine's. It returns nothing if nothing has its mark.
 func (pool *Pool) DestroyMarked(ctx context.Context, name, run string) ([]Outcome, error) {
-	p, err := pool.openDisposable(name)
+	p, err := pool.openDisposable(gate.Host{Provider: name})
 	if err != nil {
 		return nil, err
 	}
@@ -79,18 +82,29 @@ func (pool *Pool) DestroyMarked(ctx context.Context, name, run string) ([]Outcom
 	return []Outcome{{Run: run, Name: what, Teardown: withLeftovers(p.Delete(ctx, resources), what, destroyCommand(run))}}, nil
 }
 
-func gcCommand(name string) string {
-	if catalog.Named(name).SearchFlag != "" {
-		return "gatekeeper gc --" + name
+func (s Survey) gcCommand() string { return place{s.name, s.Account}.gcCommand() }
+
+// gcCommand returns the command that deletes what has expired in a place.
+func (p place) gcCommand() string {
+	command := "gatekeeper gc"
+	description := catalog.Named(p.provider)
+	if description.SearchFlag != "" {
+		command += " --" + p.provider
 	}
-	return "gatekeeper gc"
+	for _, a := range description.SearchBy {
+		if value := *a.Value.(catalog.String).Field(new(p.host())); value != "" {
+			command += " --" + a.Name + " " + text.ShellQuote(value)
+		}
+	}
+	return command
 }
 
 // sweep collects what other runs left, which is billed and fills the quota.
-func (pool *Pool) sweep(ctx context.Context, name string, progress func(string)) {
+func (pool *Pool) sweep(ctx context.Context, where gate.Host, progress func(string)) {
+	name := where.Provider
 	limited, cancel := context.WithTimeout(ctx, leftoverTimeout)
 	defer cancel()
-	s, err := pool.Survey(limited, name)
+	s, err := pool.Survey(limited, where)
 	if err != nil && ctx.Err() == nil {
 		pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%v", err))
 	}
@@ -101,7 +115,7 @@ func (pool *Pool) sweep(ctx context.Context, name string, progress func(string))
 	t := s.Collect(limited)
 	if !t.Confirmed {
 		pool.cfg.Warn(gate.Reasonf(gate.Leftover, "%s holds expired resources of earlier runs: %s", name, Why(t)).
-			WithHint("run: %s", gcCommand(name)))
+			WithHint("run: %s", s.gcCommand()))
 		return
 	}
 	for _, r := range s.Expired {

@@ -140,13 +140,14 @@ func (pool *Pool) finishEntry(ctx context.Context, j journal, name string) Outco
 	if errors.Is(err, fs.ErrNotExist) { // another process has just confirmed it as deleted
 		return Outcome{Run: j.run(), Name: name, Teardown: receipt.Teardown{Confirmed: true}}
 	}
-	lastResort := fmt.Sprintf("once the host has expired, %q deletes it; then remove %s", gcCommand(e.Provider), j.path(name+entrySuffix))
+	at := place{e.Provider, e.Account}
+	lastResort := fmt.Sprintf("once the host has expired, %q deletes it; then remove %s", at.gcCommand(), j.path(name+entrySuffix))
 	if err != nil {
 		o := unconfirmed(j, name, "read the journal", err)
 		o.Hint = lastResort
 		return o
 	}
-	p, err := pool.openDisposable(e.Provider)
+	p, err := pool.openDisposable(at.host())
 	if err == nil && !replacedToken(ctx, p, e) {
 		err = sameAccount(e.Account, p.Account(), lastResort)
 	}

@@ -36,7 +36,7 @@ func (pool *Pool) Acquire(ctx context.Context, host gate.Host, progress func(str
 	if progress == nil {
 		progress = func(string) {}
 	}
-	p, err := pool.open(host.Provider)
+	p, err := pool.open(host)
 	if err != nil {
 		return l, err
 	}
@@ -52,8 +52,8 @@ func (pool *Pool) Acquire(ctx context.Context, host gate.Host, progress func(str
 }
 
 func (pool *Pool) acquireDisposable(ctx context.Context, l *Lease, p provider.Disposable, req provider.Request) error {
-	q, err := pool.queues.Get(ctx, req.Host.Provider, func() (*queue, error) {
-		pool.sweep(ctx, req.Host.Provider, req.Progress)
+	q, err := pool.queues.Get(ctx, place{req.Host.Provider, p.Account()}, func() (*queue, error) {
+		pool.sweep(ctx, req.Host, req.Progress)
 		return &queue{}, nil
 	})
 	if err != nil {

@@ -48,7 +48,7 @@ type Pool struct {
 	minted      map[string]mintNews // by id; only a reaper has any
 	providers   memo.Map[string, provider.Provider]
 	checks      memo.Map[string, receipt.HostFacts]
-	queues      memo.Map[string, *queue]
+	queues      memo.Map[place, *queue]
 
 	mu     sync.Mutex
 	closed bool
@@ -68,7 +68,7 @@ func NewPool(cfg Config) *Pool {
 // provider is asked once per declared host.
 func (pool *Pool) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, error) {
 	return pool.checks.Get(ctx, host.Ref(), func() (receipt.HostFacts, error) {
-		p, err := pool.open(host.Provider)
+		p, err := pool.open(host)
 		if err != nil {
 			return receipt.HostFacts{}, err
 		}
@@ -88,18 +88,34 @@ func (pool *Pool) Close() {
 	pool.closed = true
 }
 
-func (pool *Pool) open(name string) (provider.Provider, error) {
-	return pool.providers.Get(context.Background(), name, func() (provider.Provider, error) { return pool.cfg.Open(name) })
+// open returns the provider of the place where a host lives.
+func (pool *Pool) open(host gate.Host) (provider.Provider, error) {
+	p, err := pool.providers.Get(context.Background(), host.Provider, func() (provider.Provider, error) { return pool.cfg.Open(host.Provider) })
+	if divided, ok := p.(provider.Divided); ok && err == nil {
+		return divided.For(host)
+	}
+	return p, err
 }
 
-func (pool *Pool) openDisposable(name string) (provider.Disposable, error) {
-	p, err := pool.open(name)
+// place is an account with one provider. It has a quota of its own.
+type place struct {
+	provider string
+	provider.Account
+}
+
+// host returns as much of a host as is needed to open the place.
+func (p place) host() gate.Host {
+	return gate.Host{Provider: p.provider, Context: p.Context, Namespace: p.Namespace}
+}
+
+func (pool *Pool) openDisposable(host gate.Host) (provider.Disposable, error) {
+	p, err := pool.open(host)
 	if err != nil {
 		return nil, err
 	}
 	d, ok := p.(provider.Disposable)
 	if !ok {
-		return nil, fmt.Errorf("%s hosts are not disposable", name)
+		return nil, fmt.Errorf("%s hosts are not disposable", host.Provider)
 	}
 	return d, nil
 }

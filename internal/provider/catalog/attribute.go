@@ -62,6 +62,14 @@ type (
 		Field                func(*gate.Host) *map[string]string
 		ValidKey, ValidValue Validator
 	}
+	// Objects is a list of objects whose fields are strings, none of them required.
+	Objects struct {
+		Valid map[string]Validator // by field
+		// Add stores one object, or says what is wrong with it as a whole.
+		Add func(h *gate.Host, fields map[string]string) error
+		// Show writes each object as one item, for audit.
+		Show func(gate.Host) []string
+	}
 )
 
 func (String) isValue()  {}
@@ -72,6 +80,7 @@ func (List) isValue()    {}
 func (Choices) isValue() {}
 func (Scripts) isValue() {}
 func (Map) isValue()     {}
+func (Objects) isValue() {}
 
 // These are taken by several providers.
 var (

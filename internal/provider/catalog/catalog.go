@@ -31,6 +31,9 @@ type Description struct {
 	// SearchFlag is the help of gc's flag of the provider's name, without which
 	// gc does not look there. If it is empty, gc looks whenever there are credentials.
 	SearchFlag string
+	// SearchBy are the attributes that say where a host lives. Each is a [String],
+	// and gc has a flag of its name.
+	SearchBy []*Attribute
 	// Settings returns what plan should show of a host, besides its facts. It may be nil.
 	Settings func(gate.Host) []string
 	// CommandLine returns what the operator would type to run a command on a
