@@ -43,7 +43,7 @@ It exits 3 when something may still exist.`,
 			}
 			run := strings.Join(args, "")
 			pool := lease.NewPool(lease.Config{Home: home, Open: openProvider(false)})
-			done, err := cleanup.Destroy(cmd.Context(), pool, providerNames(), run)
+			done, err := cleanup.Destroy(cmd.Context(), pool, run)
 			if err != nil {
 				return err
 			}
@@ -60,8 +60,8 @@ It exits 3 when something may still exist.`,
 }
 
 func gcCommand() *cobra.Command {
-	var opts cleanup.Options
-	var caches bool
+	var dryRun, caches bool
+	var searched func() ([]gate.Host, error)
 	cmd := &cobra.Command{
 		Use:   "gc",
 		Short: "Delete expired hosts, with no journal",
@@ -74,31 +74,34 @@ It exits 2 when it has nowhere to look or cannot look, and 3 when something
 expired may still exist.`,
 		Example: `  HCLOUD_TOKEN=... gatekeeper gc --dry-run
   gatekeeper gc --docker
+  gatekeeper gc --kubernetes --namespace gates
   gatekeeper gc --cache`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			surviveClosedOutput()
+			places, err := searched()
+			if err != nil {
+				return err
+			}
 			if caches {
-				return removeKeptCaches(opts.DryRun)
+				return removeKeptCaches(dryRun)
 			}
 			pool := lease.NewPool(lease.Config{Open: openProvider(false)})
-			looked, code := revokeLeft(cmd.Context(), opts.DryRun)
-			for place := range cleanup.Collect(cmd.Context(), pool, providerNames(), opts) {
-				view.Collected(stdout, stderr, place, opts.DryRun)
+			looked, code := revokeLeft(cmd.Context(), dryRun)
+			for place := range cleanup.Collect(cmd.Context(), pool, places, dryRun) {
+				view.Collected(stdout, stderr, place, dryRun)
 				looked = looked || !place.NoToken
 				code = max(code, place.ExitCode())
 			}
 			if !looked {
-				return gate.Reasonf(gate.BadConfig, "nowhere to look: no cloud's token is set").
-					WithHint("set HCLOUD_TOKEN or DIGITALOCEAN_TOKEN, or pass --docker")
+				return nowhereToLook()
 			}
 			return exitCode(code)
 		},
 	}
-	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "list what has expired, and delete nothing")
-	cmd.Flags().BoolVar(&opts.Docker, "docker", false, "also look in the Docker engine")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list what has expired, and delete nothing")
 	cmd.Flags().BoolVar(&caches, "cache", false, "remove the setup caches that this machine keeps, and no host")
-	cmd.MarkFlagsMutuallyExclusive("cache", "docker")
+	searched = addSearchFlags(cmd)
 	return cmd
 }
 

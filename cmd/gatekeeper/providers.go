@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
@@ -27,8 +25,6 @@ var providers = map[string]provider.Open{
 	gate.Local:           local.Open,
 	catalog.SSH:          ssh.Open,
 }
-
-func providerNames() []string { return slices.Sorted(maps.Keys(providers)) }
 
 // openProvider returns a function that opens providers by name.
 func openProvider(sudo bool) func(name string) (provider.Provider, error) {

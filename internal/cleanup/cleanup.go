@@ -30,15 +30,16 @@ func (d Destruction) Confirmed() bool {
 
 // Destroy tears down what the journal holds of a run, or of every run whose
 // process is gone. A named run that the journal does not know is looked for in
-// each cloud among providers. A signal does not cut a teardown short.
-func Destroy(ctx context.Context, pool *lease.Pool, providers []string, run string) (d Destruction, err error) {
+// each cloud. A signal does not cut a teardown short.
+func Destroy(ctx context.Context, pool *lease.Pool, run string) (d Destruction, err error) {
 	ctx = context.WithoutCancel(ctx)
 	d.Destruction, err = pool.Destroy(ctx, run)
 	if err != nil || run == "" || len(d.Hosts)+len(d.Live) > 0 {
 		return d, err
 	}
-	for _, name := range providers {
-		if !isCloud(name) {
+	for _, description := range catalog.All() {
+		name := description.Name
+		if !description.SearchedByDefault() {
 			continue
 		}
 		found, err := pool.DestroyMarked(ctx, name, run)
@@ -50,14 +51,6 @@ func Destroy(ctx context.Context, pool *lease.Pool, providers []string, run stri
 		d.SearchErr = cmp.Or(d.SearchErr, err)
 	}
 	return d, nil
-}
-
-func isCloud(name string) bool { return catalog.Named(name).SearchedByDefault() }
-
-// Options are the choices of gc.
-type Options struct {
-	DryRun bool
-	Docker bool // look in the Docker engine too
 }
 
 // Collection is what gc found and did in one cloud or engine.
@@ -81,22 +74,22 @@ func (c Collection) ExitCode() int {
 	return receipt.ExitPass
 }
 
-// Collect deletes what has expired in each cloud among providers. A place that
-// cannot be searched does not spare the others.
-func Collect(ctx context.Context, pool *lease.Pool, providers []string, opts Options) iter.Seq[Collection] {
+// Collect deletes what has expired in the places where these hosts would live.
+// A place that cannot be searched does not spare the others.
+func Collect(ctx context.Context, pool *lease.Pool, places []gate.Host, dryRun bool) iter.Seq[Collection] {
 	return func(yield func(Collection) bool) {
-		for _, name := range providers {
-			wanted := isCloud(name) || opts.Docker && name == gate.Docker
-			if wanted && !yield(collect(ctx, pool, name, opts.DryRun)) {
+		for _, where := range places {
+			if !yield(collect(ctx, pool, where, dryRun)) {
 				return
 			}
 		}
 	}
 }
 
-func collect(ctx context.Context, pool *lease.Pool, name string, dryRun bool) Collection {
-	survey, err := pool.Survey(ctx, gate.Host{Provider: name})
-	if errors.Is(err, provider.ErrNoCredentials) && isCloud(name) {
+func collect(ctx context.Context, pool *lease.Pool, where gate.Host, dryRun bool) Collection {
+	name := where.Provider
+	survey, err := pool.Survey(ctx, where)
+	if errors.Is(err, provider.ErrNoCredentials) && catalog.Of(where).SearchedByDefault() {
 		return Collection{Provider: name, NoToken: true}
 	}
 	c := Collection{Provider: name, Err: err, Survey: survey, Teardown: receipt.Teardown{Confirmed: true}}

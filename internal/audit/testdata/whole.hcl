@@ -52,6 +52,27 @@ host "docker" "box" {
   prepare      = ["a", "b"] # ["b", "a"]
 }
 
+host "kubernetes" "pod" {
+  proxy   = false # true
+  ca_file = "/a"  # "/b"
+
+  packages           = []              # ["gcc"]
+  boot_timeout       = "5m"            # "1h"
+  max_lifetime       = "2h"            # "3h"
+  shared             = false           # true
+  image              = "a"             # "b"
+  prepare            = []              # ["a"]
+  namespace          = "a"             # null
+  context            = "a"             # "b"
+  cpu                = "500m"          # "1"
+  memory             = "1G"            # "1Gi"
+  node_selector      = { a = "b" }     # {}
+  tolerations        = [{ key = "a" }] # [{ operator = "Exists" }]
+  runtime_class      = "a"             # null
+  image_pull_secrets = ["a"]           # ["a", "b"]
+  labels             = { a = "b" }     # { a = "c" }
+}
+
 host "hetzner" "vm" {
   proxy   = false # true
   ca_file = "/a"  # "/b"

@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/rest"
+
+	"gatekeeper/internal/debuglog"
 )
 
 const (
@@ -26,6 +28,8 @@ const (
 	hintKubectl = `see that "kubectl get pods" works for you, with the same context and namespace`
 )
 
+var apiLog = debuglog.API{Name: "kubernetes"}
+
 // client calls one API server. It repeats no call.
 type client struct {
 	config *rest.Config
@@ -35,6 +39,7 @@ type client struct {
 }
 
 func newClient(config *rest.Config) (*client, error) {
+	debuglog.Hide(config.BearerToken, config.Password)
 	config.UserAgent = "gatekeeper"
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
@@ -47,7 +52,7 @@ func newClient(config *rest.Config) (*client, error) {
 	return &client{
 		config: config, server: strings.TrimRight(server.String(), "/"), pace: rate.NewLimiter(callsPerSecond, callsPerSecond),
 		// The transport would add the credentials to a redirected call too.
-		http: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		http: &http.Client{Transport: apiLog.Transport(transport), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}, nil
 }
 

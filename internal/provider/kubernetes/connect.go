@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -36,7 +37,7 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	// A new node may take a moment before the API server can reach it.
 	e, err := persist(ctx, func() (*execution, error) { return h.api.exec(ctx, h.pods()+"/"+h.pod, command) })
 	if err != nil {
-		return nil, h.blame(ctx, h.explain("run a command in pod "+h.pod, err))
+		return nil, h.blame(ctx, fmt.Errorf("cannot run a command in pod %s: %w", h.pod, err))
 	}
 	s := &stream{host: h, execution: e, stdout: bufio.NewReader(e)}
 	s.open, s.close = context.WithCancel(context.Background())
@@ -56,9 +57,12 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 func (h *host) launch(ctx context.Context, s *stream) error {
 	for {
 		line, err := s.stdout.ReadSlice('\n')
+		if errors.Is(err, provider.ErrGone) || errors.Is(err, provider.ErrDropped) {
+			return err
+		}
 		if err != nil {
-			return h.blame(ctx, gate.Reasonf(gate.BadHost, "cannot start the runner in pod %s: %v", h.pod, err).
-				WithHint("the image needs sh, gzip and the usual commands, as Debian's and Ubuntu's have"))
+			return gate.Reasonf(gate.BadHost, "cannot start the runner in pod %s: %v", h.pod, err).
+				WithHint("the image needs sh, gzip and the usual commands, as Debian's and Ubuntu's have")
 		}
 		switch said, machine, _ := strings.Cut(strings.TrimSpace(string(line)), " "); said {
 		case "ready":
@@ -107,9 +111,10 @@ func (h *host) blame(ctx context.Context, err error) error {
 			return err
 		}
 		if end != "" {
-			return gate.Reasonf(gate.BadHost, "pod %s %s", h.pod, end)
+			return provider.Mark(fmt.Errorf("pod %s %s", h.pod, end), provider.ErrGone)
 		}
-		if looks.pause(ctx) != nil {
+		// A connection that only dropped should be made again at once.
+		if errors.Is(err, provider.ErrDropped) || looks.pause(ctx) != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/gorilla/websocket"
 	kubesocket "k8s.io/client-go/transport/websocket"
+	"k8s.io/streaming/pkg/httpstream"
 
+	"gatekeeper/internal/provider"
 	"gatekeeper/internal/text"
 )
 
@@ -52,7 +55,7 @@ func (c *client) exec(ctx context.Context, podPath string, command []string) (*e
 	var conn *websocket.Conn
 	done := make(chan error)
 	go func() {
-		made, err := kubesocket.Negotiate(transport, holder, req, execProtocol)
+		made, err := kubesocket.Negotiate(apiLog.Transport(transport), holder, req, execProtocol)
 		conn = made
 		select {
 		case done <- err:
@@ -64,12 +67,15 @@ func (c *client) exec(ctx context.Context, podPath string, command []string) (*e
 	}()
 	select {
 	case err := <-done:
-		if err != nil {
+		if httpstream.IsUpgradeFailure(err) { // The server has answered.
 			return nil, err
+		}
+		if err != nil {
+			return nil, provider.Mark(err, provider.ErrDropped)
 		}
 		return &execution{conn: conn}, nil
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, provider.Mark(ctx.Err(), provider.ErrDropped)
 	}
 }
 
@@ -89,7 +95,7 @@ func (e *execution) Read(p []byte) (int, error) {
 			return n, nil
 		}
 	}
-	if last := e.stderr.String(); last != "" {
+	if last := e.stderr.String(); last != "" && !errors.Is(e.ended, provider.ErrDropped) {
 		return 0, errors.New(last)
 	}
 	return 0, e.ended
@@ -99,7 +105,7 @@ func (e *execution) Read(p []byte) (int, error) {
 func (e *execution) next() error {
 	_, message, err := e.conn.NextReader()
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", provider.ErrDropped, err)
 	}
 	var channel [1]byte
 	if _, err := io.ReadFull(message, channel[:]); err != nil {

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	_ "embed"
+	"fmt"
 	"maps"
 	"strconv"
 	"time"
@@ -16,6 +17,8 @@ const (
 	runnerPath = "/.gatekeeper-runner"
 	// keepFinished is how long a Job outlives its pod, so that the cause of its end can be read.
 	keepFinished = 10 * time.Second
+	// startGrace is how long a pod may be without a runner.
+	startGrace = 5 * time.Second
 )
 
 //go:embed pod.sh
@@ -49,6 +52,9 @@ func newJob(claim provider.Claim, host gate.Host) job {
 
 func newPodSpec(host gate.Host) podSpec {
 	size := amounts{CPU: host.CPU, Memory: host.Memory}
+	patience := seconds(host.BootTimeout.Std())
+	// A runner that loses its connection just as it starts is replaced by the next connection's.
+	grace := seconds(startGrace + host.Reconnect.Std())
 	spec := podSpec{
 		RestartPolicy: "Never",
 		// With zero, the API would forget the pod before its node had stopped it.
@@ -60,7 +66,7 @@ func newPodSpec(host gate.Host) podSpec {
 		RuntimeClassName:              host.RuntimeClass,
 		Containers: []container{{
 			Name: containerName, Image: host.Image, WorkingDir: "/",
-			Command:   []string{"/bin/sh", "-c", podScript, "gatekeeper", runnerPath, strconv.FormatInt(seconds(host.BootTimeout.Std()), 10)},
+			Command:   []string{"/bin/sh", "-c", podScript, "gatekeeper", runnerPath, fmt.Sprint(patience), fmt.Sprint(grace)},
 			Resources: resources{Requests: size, Limits: size},
 			SecurityContext: securityContext{
 				RunAsUser: 0, RunAsGroup: 0, Privileged: false, AllowPrivilegeEscalation: false,

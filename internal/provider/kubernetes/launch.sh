@@ -2,16 +2,15 @@
 # arguments are the runner's path and its own arguments.
 set -e
 runner=$1
+# Rooms inherit the image's variables, and would take these for a way to the cluster.
+unset KUBERNETES_PORT $(env | grep -Eo '^KUBERNETES_(SERVICE|PORT)_[A-Z0-9_]*')
 if [ ! -e "$runner" ]; then
 	echo "send $(uname -m)"
 	read -r length
 	head -c "$length" | gzip -dc >"$runner.$$"
 	chmod 755 "$runner.$$"
-	# The pod's first process watches this one until it has become the runner.
-	echo $$ >"$runner.pid"
-	mv "$runner.$$" "$runner"
+	# After a lost connection, two uploads may be under way.
+	[ -e "$runner" ] || mv "$runner.$$" "$runner"
 fi
-# Rooms inherit the image's variables, and would take these for a way to the cluster.
-unset $(env | grep -Eo '^KUBERNETES_(SERVICE_|PORT)[A-Z0-9_]*' || true) KUBERNETES_PORT
 echo ready
 exec "$@"
