@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/runner/cgroup"
 	"gatekeeper/internal/testkit"
 )
 
@@ -26,6 +27,17 @@ const (
 
 func limitedGate(name, limits, script string) string {
 	return fmt.Sprintf("gate %q {\nlimits {\nwall_clock = \"2m\"\n%s\n}\ncheck \"c\" {\nrun = %s}\n}\n", name, limits, heredoc(script))
+}
+
+// needsGroups lets gatekeeper make groups below the test's own. With version 2, it would refuse to move the test out of the way.
+func needsGroups(t *testing.T) {
+	t.Helper()
+	testkit.Root(t)
+	undo, err := cgroup.Own().Delegate(cgroup.Everyone)
+	if err != nil {
+		testkit.Missing(t, "control groups: "+err.Error())
+	}
+	t.Cleanup(undo)
 }
 
 // groupsIn returns the folders of the room's control groups, from its /proc/self/cgroup.
@@ -43,6 +55,7 @@ func groupsIn(t *testing.T, output string) (dirs []string) {
 func TestAGateThatPassesALimitFailsAlone(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "perl", "perl-base")
+	needsGroups(t)
 	const limits = "memory = \"64MiB\"\nprocesses = 20\ncpus = 1"
 	p := localTarget.project(t, limitedGate("memory", limits, printsGroups+"; "+takesMemory+" || true")+
 		limitedGate("processes", limits, takesProcesses)+
@@ -105,6 +118,7 @@ func runnersOf(t *testing.T, apply *process) (outer, inner int) {
 
 func TestNoControlGroupOutlivesAKill(t *testing.T) {
 	t.Parallel()
+	needsGroups(t)
 	for _, victim := range []string{"apply", "the runner", "both of the runner's processes"} {
 		t.Run(victim, func(t *testing.T) {
 			p := newProject(t, testkit.Files{"gate.hcl": limitedGate("g", "memory = \"64MiB\"\nprocesses = 20", printsGroups+"; echo now $((1+1)); sleep 600")})

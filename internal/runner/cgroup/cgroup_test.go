@@ -3,10 +3,12 @@
 package cgroup
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,7 +33,7 @@ func delegated(t *testing.T) *Parent {
 		t.Skip("needs root")
 	}
 	p := Own()
-	undo, err := p.Delegate()
+	undo, err := p.Delegate(Everyone)
 	must(t, err)
 	t.Cleanup(undo)
 	return p
@@ -139,5 +141,50 @@ func TestOnlyADeadRunnersGroupIsSwept(t *testing.T) {
 func TestALimitWithNoControllerIsRefused(t *testing.T) {
 	if _, err := (&Parent{}).Make(gate.Resources{Processes: 6}); err == nil || !strings.Contains(err.Error(), "no pids controller") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFamilyIsAProcessAndThoseBelowIt(t *testing.T) {
+	child := exec.CommandContext(t.Context(), "sleep", "600")
+	must(t, child.Start())
+	t.Cleanup(func() { _ = child.Wait() }) // The test's end kills it.
+	ours, childs := family(os.Getpid()), family(child.Process.Pid)
+	if !ours(os.Getpid()) || !ours(child.Process.Pid) || ours(os.Getppid()) || ours(1) || childs(os.Getpid()) {
+		t.Error("the family is wrong")
+	}
+}
+
+func TestAnotherProgramIsNeverMoved(t *testing.T) {
+	f := delegated(t).folders[0]
+	if !Own().unified {
+		t.Skip("version 1 moves no process")
+	}
+	const name = "shared-with-a-stranger"
+	must(t, f.Mkdir(name, 0o755))
+	t.Cleanup(func() { must(t, f.remove(name)) })
+	root, err := f.OpenRoot(name)
+	must(t, err)
+	defer root.Close()
+	p := &Parent{unified: true, folders: []folder{{root, f.controllers}}}
+	stranger := exec.CommandContext(t.Context(), "sleep", "600")
+	must(t, stranger.Start())
+	t.Cleanup(func() { _ = stranger.Wait() }) // The test's end kills it.
+	pid := strconv.Itoa(stranger.Process.Pid)
+	must(t, p.folders[0].write("cgroup.procs", pid))
+	isInPlace := func() bool {
+		groups, _ := os.ReadFile("/proc/" + pid + "/cgroup")
+		return strings.HasSuffix(strings.TrimSpace(string(groups)), name)
+	}
+
+	if _, err := p.Delegate(func(int) bool { return false }); !errors.Is(err, ErrShared) || !isInPlace() {
+		t.Errorf("with a stranger there: %v, and it is in place: %v", err, isInPlace())
+	}
+	undo, err := p.Delegate(family(os.Getpid()))
+	must(t, err)
+	if isInPlace() {
+		t.Error("our own process was not moved")
+	}
+	if undo(); !isInPlace() {
+		t.Error("it was not moved back")
 	}
 }

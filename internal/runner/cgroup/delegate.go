@@ -4,9 +4,8 @@ package cgroup
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -14,12 +13,17 @@ import (
 // In version 2, a group that holds a process cannot limit the groups below it.
 // So the processes of the runner's group first move into a new one below it,
 // which has no limits. They move back when the last runner there has finished.
+// If one of them is not gatekeeper's own, none is moved.
 
 const leaf = "gatekeeper-processes"
 
+// ErrShared means that the runner's group holds a process that is not gatekeeper's.
+// It is an error number, so that another process can pass it on.
+const ErrShared = syscall.EUSERS
+
 // Delegate readies the parent for groups with limits, until undo is called. The
 // caller must be able to see the pids of all the processes in its group.
-func (p *Parent) Delegate() (undo func(), err error) {
+func (p *Parent) Delegate(owns Owner) (undo func(), err error) {
 	if !p.unified || len(p.folders) == 0 {
 		return func() {}, nil
 	}
@@ -36,7 +40,7 @@ func (p *Parent) Delegate() (undo func(), err error) {
 		p.Restore()
 	}
 	for range 100 { // A process may start another while it is being moved.
-		if err = f.moveAll(".", leaf); err != nil {
+		if err = f.moveAll(".", leaf, owns); err != nil {
 			break
 		}
 		if err = f.handDown("+"); !errors.Is(err, syscall.EBUSY) {
@@ -67,7 +71,7 @@ func (p *Parent) Restore() {
 		return
 	}
 	for range 100 {
-		if f.moveAll(leaf, ".") != nil || !errors.Is(f.Remove(leaf), syscall.EBUSY) {
+		if f.moveAll(leaf, ".", Everyone) != nil || !errors.Is(f.Remove(leaf), syscall.EBUSY) {
 			return
 		}
 	}
@@ -78,15 +82,18 @@ func (f folder) handDown(sign string) error {
 	return f.write("cgroup.subtree_control", sign+strings.Join(f.controllers, " "+sign))
 }
 
-func (f folder) moveAll(from, to string) error {
+func (f folder) moveAll(from, to string, owns Owner) error {
 	listed, err := f.ReadFile(from + "/cgroup.procs")
 	if err != nil {
 		return err
 	}
-	for pid := range strings.FieldsSeq(string(listed)) {
-		if pid == "0" {
-			return fmt.Errorf("%s holds a process of another pid namespace: %w", f.Name(), os.ErrPermission)
+	pids := strings.Fields(string(listed))
+	for _, text := range pids {
+		if pid, _ := strconv.Atoi(text); pid == 0 || !owns(pid) { // A process of another pid namespace is listed as 0.
+			return ErrShared
 		}
+	}
+	for _, pid := range pids {
 		if err := f.write(to+"/cgroup.procs", pid); err != nil && !errors.Is(err, syscall.ESRCH) {
 			return err
 		}

@@ -38,7 +38,7 @@ func newLimiter(stage sysview.Stage) *limiter {
 		if stage != "" {
 			return askToDelegate()
 		}
-		undo, err := l.parent.Delegate()
+		undo, err := l.parent.Delegate(cgroup.Everyone)
 		if err == nil {
 			l.undo = undo
 		}
@@ -80,8 +80,13 @@ func (l *limiter) limit(ctx context.Context, r *openRoom, limits gate.Resources)
 		return remove, nil
 	}
 	hint := "use a host whose control groups can be written, which those of a container usually cannot; or take memory, cpus and processes out of limits"
-	if errors.Is(err, os.ErrPermission) {
-		hint = "use --sudo (on an ssh host, a user with passwordless sudo), or run gatekeeper under: systemd-run --user --scope -p Delegate=yes"
+	const ownGroup = "run gatekeeper under: systemd-run --user --scope -p Delegate=yes (as root, without --user)"
+	switch {
+	case errors.Is(err, cgroup.ErrShared):
+		err = errors.New("gatekeeper shares its control group with other programs, and does not move those")
+		hint = ownGroup + "; an ssh host must give each login a group, as pam_systemd does"
+	case errors.Is(err, os.ErrPermission):
+		hint = "use --sudo (on an ssh host, a user with passwordless sudo), or " + ownGroup
 	}
 	return remove, gate.Reasonf(gate.BadHost, "this host cannot enforce the gate's limits: %v", err).WithHint("%s", hint)
 }
@@ -123,9 +128,13 @@ func (r *openRoom) runMeasured(ctx context.Context, s *step, program room.Progra
 
 // serveDelegation removes the groups that earlier runners left, and then answers
 // that request. finish is called when the runner has ended, however it did.
-func serveDelegation() (theirs *os.File, finish func(), _ error) {
+func serveDelegation(local bool) (theirs *os.File, finish func(), _ error) {
 	parent := cgroup.Own()
 	parent.Restore()
+	owns := parent.ThisLogin()
+	if local {
+		owns = cgroup.ThisCommand()
+	}
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
@@ -140,7 +149,7 @@ func serveDelegation() (theirs *os.File, finish func(), _ error) {
 			return
 		}
 		var answer syscall.Errno
-		undo, err := parent.Delegate()
+		undo, err := parent.Delegate(owns)
 		if err != nil && !errors.As(err, &answer) {
 			answer = syscall.EBUSY
 		}

@@ -82,7 +82,7 @@ func start(args []string) error {
 
 	switch {
 	case len(args) == 1:
-		socket, finish, err := serveDelegation()
+		socket, finish, err := serveDelegation(local)
 		if err != nil {
 			return err
 		}
