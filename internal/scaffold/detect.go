@@ -36,6 +36,7 @@ const maxProjects = 10
 // subfolders. It returns what they are.
 func (g *gateFile) addProjects() string {
 	top := &project{gateFile: g, dir: ".", files: g.listFiles()}
+	defer top.lookForContainers()
 	subfolders := top.subprojects()
 	if k, ok := top.kind(len(subfolders) > 0); ok {
 		k.add(top)

@@ -43,6 +43,8 @@ type gateFile struct {
 	Set      map[string]string
 	Hosts    []string
 	Steps    []step
+
+	Containers bool
 }
 
 // step is a setup, check or tests block.
