@@ -86,6 +86,9 @@ func (p *printer) plan(plan plan.Preview, files bool) {
 	}
 	row("env", fmt.Sprintf("allow %s; set %s; secrets %s", orNone(g.Env.Allow), orNone(slices.Sorted(maps.Keys(g.Env.Set))), orNone(g.Secrets())))
 	row("network", fmt.Sprintf("setup %s; agent %s; check %s", orNone(g.Network.Setup), orNone(g.Network.Agent), orNone(g.Network.Check)))
+	if g.Containers {
+		row("engine", "each room has a container engine of its own")
+	}
 	if m := g.Model; m != nil {
 		row("model", fmt.Sprintf("%s at %s (%s), key from %s", cmp.Or(m.Name, "any"), m.BaseURL, m.API, cmp.Or(m.KeyEnv, "nowhere")))
 		for _, line := range plannedModel(m) {
