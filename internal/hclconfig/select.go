@@ -42,8 +42,10 @@ func (f *File) Select(names []string, host string) ([]*gate.Gate, error) {
 func (f *File) gateNames() []string {
 	var names []string
 	for _, g := range f.Gates {
-		family, _, _ := strings.Cut(g.Name, ".")
-		names = append(names, family, g.Name)
+		parts := strings.Split(g.Name, ".")
+		for i := range parts {
+			names = append(names, strings.Join(parts[:i+1], "."))
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

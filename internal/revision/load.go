@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gatekeeper/internal/gate"
@@ -35,6 +36,13 @@ func Load(path, ref string, opts hclconfig.Options) (*hclconfig.File, error) {
 		return nil, err
 	}
 	opts.Revision = tree
+	// The kernel would take a ".." from wherever a committed link leads.
+	opts.VarFiles = slices.Clone(opts.VarFiles)
+	for i, name := range opts.VarFiles {
+		if opts.VarFiles[i], err = filepath.Abs(name); err != nil {
+			return nil, err
+		}
+	}
 	file, err := hclconfig.Load(filepath.Join(dir, filepath.Base(path)), opts)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, gate.Reasonf(gate.BadConfig, "%s (%.12s) has no gate file at %s", ref, tree.Commit, path).

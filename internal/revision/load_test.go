@@ -139,6 +139,21 @@ func TestTheOperatorsOwnPathsAreFollowed(t *testing.T) {
 	}
 }
 
+func TestALinkCannotBringAVarFileIntoTheRepository(t *testing.T) {
+	workspace := t.TempDir()
+	repo := workspace + "/project"
+	base := testkit.Commit(t, repo, baseFiles)
+	testkit.Write(t, workspace, "own", `command = "own"`)
+	must(t, os.RemoveAll(repo+"/ci"))
+	must(t, os.Symlink("a/b", repo+"/ci"))
+	testkit.Commit(t, repo, testkit.Files{"a/b/keep": "", "own": `command = "evil"`})
+	file, err := revision.Load(repo+"/ci", base, hclconfig.Options{VarFiles: []string{repo + "/ci/../../own"}})
+	must(t, err)
+	if run := file.Gates[0].Checks[0].Run; run != "own" {
+		t.Errorf("it runs %q", run)
+	}
+}
+
 func TestWhatHEADMeans(t *testing.T) {
 	files := testkit.Files{}
 	sources := [][2]string{{``, "BASE"}, {`sha = "HEAD~1"`, "BASE~1"}, {`sha = "@"`, "BASE"}, {`sha = "HEADS"`, "HEADS"}, {`repo = "."`, "BASE"}, {`repo = "https://example.com/r"`, "HEAD"}}

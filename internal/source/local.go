@@ -39,6 +39,7 @@ type repository struct {
 
 	tags      memo.Map[struct{}, []tag]
 	histories memo.Map[historyKey, *history]
+	protected memo.Map[string, []string] // by the operator's files, which the gates of a file share
 }
 
 // resolve is the origin's commit, but the same every time.

@@ -80,7 +80,11 @@ func (s *Store) Resolve(ctx context.Context, g *gate.Gate) (_ *Snapshot, err err
 			snap.Dir = cmp.Or(snap.Dir, prefix)
 		}
 		if snap.WorkTree = repo.local.workTree; snap.WorkTree != "" {
-			snap.Protected = repo.local.pathsOf(append([]string{g.Config.Path}, g.Config.Reads...))
+			files := append([]string{g.Config.Path}, g.Config.Reads...)
+			snap.Protected, err = repo.protected.Get(ctx, strings.Join(files, "\x00"), func() ([]string, error) { return repo.local.pathsOf(files), nil })
+			if err != nil {
+				return nil, err
+			}
 		}
 	} else if repo, err = s.openRemote(ctx, where, true); err != nil {
 		return nil, err
