@@ -5,11 +5,12 @@
 #   gatekeeper apply
 
 host "digitalocean" "vm" {
-  size     = ["s-1vcpu-2gb", "s-2vcpu-2gb"] # tried in order when one has no capacity
-  image    = "debian-13-x64"
-  region   = ["fra1", "ams3"]
-  packages = ["python3-pytest"]
-  tags     = ["team:ci"]
+  size      = ["s-1vcpu-2gb", "s-2vcpu-2gb"] # tried in order when one has no capacity
+  image     = "debian-13-x64"
+  region    = ["fra1", "ams3"]
+  packages  = ["python3-pytest"]
+  reconnect = "2m" # the run outlives a lost connection for this long
+  tags      = ["team:ci"]
 
   # ssh_from = ["203.0.113.7/32"] # lets only this network reach SSH
 }

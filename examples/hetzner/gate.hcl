@@ -9,6 +9,7 @@ host "hetzner" "vm" {
   image       = "debian-13"
   location    = ["fsn1", "nbg1", "hel1"]
   packages    = ["python3-pytest"]
+  reconnect   = "2m" # the run outlives a lost connection for this long
   labels      = { team = "ci" }
 
   # ssh_from = ["203.0.113.7/32"] # lets only this network reach SSH

@@ -40,6 +40,16 @@ gate "g" {
 	return p
 }
 
+func dockerTarget(e *engine.Engine) target {
+	return target{
+		Provider: gate.Docker, Isolation: gate.Container, Env: []string{"DOCKER_HOST=" + e.Host},
+		Block: func(name string, lines ...string) string {
+			return fmt.Sprintf("host \"docker\" %q {\nimage = %q\n%s\n}\n", name, engine.Image, strings.Join(lines, "\n"))
+		},
+		Left: func(p *project) []string { return e.Containers(p.t) },
+	}
+}
+
 // reaperOf returns the pid of the reaper that apply started.
 func reaperOf(t *testing.T, apply *process) int {
 	t.Helper()
@@ -81,14 +91,10 @@ func TestDocker(t *testing.T) {
 	})
 
 	t.Run("conformance", func(t *testing.T) {
-		conform(t, target{
-			Provider: gate.Docker, Isolation: gate.Container, Env: []string{"DOCKER_HOST=" + e.Host},
-			Block: func(name string, lines ...string) string {
-				return fmt.Sprintf("host \"docker\" %q {\nimage = %q\n%s\n}\n", name, engine.Image, strings.Join(lines, "\n"))
-			},
-			Left: func(p *project) []string { return e.Containers(p.t) },
-		})
+		conform(t, dockerTarget(e))
 	})
+
+	t.Run("reconnect", func(t *testing.T) { relayedDocker(t, e).survivesCuts(t) })
 
 	t.Run("a server that the agent leaves is seen", func(t *testing.T) {
 		p := newProject(t, testkit.Files{"gate.hcl": fmt.Sprintf(`

@@ -29,3 +29,9 @@ var everyHost = table[gate.Host]{
 		"A PEM file of more certificates for the rooms' tools to trust").
 		shownAs(func(h *gate.Host) []string { return pathAndDigest(h.CAFile, h.CAText) }),
 }
+
+// remoteHost has the attributes of every host but this machine.
+var remoteHost = table[gate.Host]{
+	attr("reconnect", durationType, func(h *gate.Host) *gate.Duration { return &h.Reconnect }, widen.OnRise().UnlessRemoved().Described("it is added or rises"),
+		"How long a run outlives [a lost connection](hosts.md#a-lost-connection)"),
+}

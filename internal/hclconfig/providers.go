@@ -24,6 +24,9 @@ var hostTables = func() map[string]table[gate.Host] {
 			}
 			own = append(own, rows[a])
 		}
+		if !d.ThisMachine {
+			own = append(own, remoteHost...)
+		}
 		tables[d.Name] = append(own, everyHost...)
 	}
 	return tables

@@ -23,6 +23,8 @@ host "local" "here" {
 }
 
 host "ssh" "far" {
+  reconnect = "2m" # "3m"
+
   proxy   = false # true
   ca_file = "/a"  # "/b"
 
@@ -41,6 +43,8 @@ host "ssh" "far" {
 }
 
 host "docker" "box" {
+  reconnect = null # "2m"
+
   proxy   = false # true
   ca_file = "/a"  # "/b"
 
@@ -53,6 +57,8 @@ host "docker" "box" {
 }
 
 host "kubernetes" "pod" {
+  reconnect = "2m" # "3m"
+
   proxy   = false # true
   ca_file = "/a"  # "/b"
 
@@ -74,6 +80,8 @@ host "kubernetes" "pod" {
 }
 
 host "hetzner" "vm" {
+  reconnect = null # "2m"
+
   proxy   = false # true
   ca_file = "/a"  # "/b"
 
@@ -90,6 +98,8 @@ host "hetzner" "vm" {
 }
 
 host "digitalocean" "vm" {
+  reconnect = "2m" # "3m"
+
   proxy   = false # true
   ca_file = "/a"  # "/b"
 
