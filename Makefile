@@ -18,14 +18,16 @@ quickstart: build
 		{ sudo -n true 2>/dev/null || sudo -v; } && bin/gatekeeper apply examples/quickstart --sudo; \
 	fi
 
+# go vet is left to lint.
 test: build
-	go test -count=1 -timeout 18m ./...
+	go test -vet=off -count=1 -timeout 18m ./...
 
 # golangci-lint includes go vet, so only macOS needs a vet of its own.
+# That compiles everything again, which is quicker without optimising.
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	GOOS=linux golangci-lint run
-	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet -gcflags='all=-N -l -dwarf=false' ./...
 
 # The slow tiers, the benchmarks and the release.
 -include mk/*.mk

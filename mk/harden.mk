@@ -7,7 +7,7 @@ RACE_PACKAGES ?= ./internal/broker ./internal/trace ./internal/memo ./internal/e
 
 # Needs a C compiler. -short leaves out slow tests that have no concurrency.
 test-race:
-	CGO_ENABLED=1 go test -race -short -count=1 -timeout 10m $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -race -vet=off -short -count=1 -timeout 10m $(RACE_PACKAGES)
 
 FUZZTIME ?= 1m
 FUZZ_PACKAGES ?= ./...
