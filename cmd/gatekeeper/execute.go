@@ -16,13 +16,15 @@ import (
 	"gatekeeper/internal/lifecycle/lease"
 	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/resume"
 	"gatekeeper/internal/view"
 )
 
 // execution is how gates are run, and where their evidence goes.
 type execution struct {
 	run, out    string
-	replayOf    string // the recorded run, in a replay
+	replayOf    string       // the recorded run, in a replay
+	resumed     *resume.Plan // nil unless an earlier run is being finished
 	parallelism int
 	signer      *evidence.Signer
 	credentials map[string]credential.Program
@@ -55,9 +57,14 @@ func (x *execution) execute(ctx context.Context, gates []*gate.Gate) ([]view.Run
 	for _, g := range gates {
 		names = append(names, g.Name)
 	}
+	begin := func(g *gate.Gate, r *receipt.Result) (*evidence.Folder, error) { return evidence.Begin(x.out, g, r) }
+	if x.resumed != nil {
+		begin = x.resumed.Begin
+		cfg.Resume = x.resumed.Starts
+	}
 	cfg.Begin = func(g *gate.Gate, r *receipt.Result) (lifecycle.Evidence, error) {
 		r.RunGates, r.ReplayOf, r.Warnings = names, x.replayOf, slices.Clone(x.warnings)
-		folder, err := evidence.Begin(x.out, g, r)
+		folder, err := begin(g, r)
 		return signedFolder{folder, x.signer}, err
 	}
 	outcomes, err := lifecycle.Apply(ctx, cfg, gates)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"gatekeeper/internal/evidence"
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/view"
 )
@@ -26,7 +27,15 @@ func reports() []evidence.Report {
 
 // finishRun writes the reports on the run as a whole.
 func finishRun(out string, runs []view.Run) error {
+	var rates error
+	if view.HasTrials(runs) {
+		rates = errors.Join(
+			evidence.WriteRunReport(out, receipt.FileSummary, func(w io.Writer) error { return view.TrialsMarkdown(w, runs) }),
+			evidence.WriteRunReport(out, receipt.FileTrials, func(w io.Writer) error { return view.TrialsJSON(w, runs) }),
+		)
+	}
 	return errors.Join(
+		rates,
 		evidence.WriteRunReport(out, receipt.FileJUnit, func(w io.Writer) error { return view.RunJUnit(w, runs) }),
 		evidence.WriteRunReport(out, receipt.FileIndex, func(w io.Writer) error { return view.Index(w, runs) }),
 		appendStepSummary(runs),
@@ -71,4 +80,12 @@ func viewOptionsFor(file *os.File, verbose bool) view.Options {
 			return width
 		},
 	}
+}
+
+func (f signedFolder) SetAside(g *gate.Gate, r *receipt.Result) error {
+	return f.Folder.SetAside(g, r, reports(), f.signer)
+}
+
+func (f signedFolder) Checkpoint(g *gate.Gate, r *receipt.Result) error {
+	return f.Folder.Checkpoint(g, r, f.signer)
 }

@@ -22,6 +22,7 @@ const (
 	StepFinished  Type = "step_finished"
 	GateWaiting   Type = "gate_waiting"  // Message: how it went; only its shared host's teardown is still to come
 	GateFinished  Type = "gate_finished" // Result and Evidence
+	PassRates     Type = "pass_rates"    // the last of a run with trials, with the fields of trials.json
 )
 
 // Event is something that happened in a run. Gates emit theirs concurrently.

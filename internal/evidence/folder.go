@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -63,13 +62,7 @@ func (f *Folder) begin(g *gate.Gate, r *receipt.Result) error {
 		return err
 	}
 	// The older verdict goes before anything else does.
-	unfinished := *r
-	unfinished.Verdict, unfinished.Files = gate.Blocked, nil
-	if !slices.ContainsFunc(r.Reasons, func(r gate.Reason) bool { return r.Code == gate.Unfinished }) {
-		unfinished.Reasons = []gate.Reason{gate.Reasonf(gate.Unfinished, "the run has not finished, or was killed").
-			WithHint("if it was killed, run: gatekeeper destroy")}
-	}
-	encoded, err := encode(unfinished.Receipt())
+	encoded, err := encode(unfinished(r))
 	if err != nil {
 		return err
 	}
@@ -85,9 +78,7 @@ func (f *Folder) begin(g *gate.Gate, r *receipt.Result) error {
 		}
 	}
 	f.space.reserveIn(f.path)
-	return errors.Join(f.writeGate(g), f.write(receipt.FileTask, g.Task),
-		f.write(receipt.FilePatch, nil), f.write(receipt.FileTrace, nil), f.write(receipt.FileNetwork, nil),
-		os.Mkdir(filepath.Join(f.path, receipt.DirLogs), 0o777))
+	return errors.Join(f.writeGate(g), f.write(receipt.FileTask, g.Task), f.startAttempt())
 }
 
 // claim makes the folder and keeps other runs out of it.
@@ -144,7 +135,7 @@ func standardNames() []string {
 		receipt.FileReceipt, receipt.FileSignature, receipt.FileGate, receipt.FileText, receipt.FileTask, receipt.FilePatch,
 		receipt.FileTrace, receipt.FileNetwork, receipt.FileSteps, receipt.FileSent, receipt.FileAgentFingerprint,
 		receipt.FileProofFingerprint, receipt.FileJUnit, receipt.FileSummary, receipt.FileReport, receipt.DirLogs,
-		receipt.DirReports, receipt.DirTests, receipt.DirArtifacts,
+		receipt.DirReports, receipt.DirTests, receipt.DirArtifacts, receipt.FileFeedback, receipt.FileRecord, receipt.DirAttempts, receipt.DirEarlier,
 	}
 }
 
@@ -226,6 +217,7 @@ func (f *Folder) seal(r *receipt.Result, signer *Signer, trouble error) error {
 		}
 	}
 	if signErr != nil {
+		_ = os.Remove(filepath.Join(f.path, receipt.FileSignature)) // a checkpoint's, if there is one
 		if encoded, err = encode(blockedBy(errors.Join(trouble, signErr), r)); err != nil {
 			return err
 		}

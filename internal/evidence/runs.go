@@ -100,7 +100,7 @@ func isRunReport(out, name string) bool {
 // removeRunReports keeps a run that is killed from leaving an older run's
 // green reports for a CI system to find.
 func removeRunReports(out string) error {
-	for _, name := range []string{receipt.FileJUnit, receipt.FileIndex} {
+	for _, name := range receipt.RunReports() {
 		if !isRunReport(out, name) {
 			continue
 		}

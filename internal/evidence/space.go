@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 	"syscall"
 
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 )
 
@@ -52,6 +55,20 @@ func (s *space) track(l *tailLog) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.logs = append(s.logs, l)
+}
+
+// logsMoved follows the logs of an attempt to its own folder, dir, below root.
+func (s *space) logsMoved(root, dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.logs {
+		l.mu.Lock()
+		if path.Dir(l.name) == receipt.DirLogs {
+			l.name = path.Join(dir, l.name)
+			l.path = filepath.Join(root, l.name)
+		}
+		l.mu.Unlock()
+	}
 }
 
 // giveUpLog frees the space of the largest log, and reports whether there was one.

@@ -107,7 +107,7 @@ func VerifyRun(dir string, records []*Record) (problems []string) {
 		if r.Gate != name {
 			problems = append(problems, fmt.Sprintf("%s holds the evidence of gate %s", name, r.Gate))
 		}
-		if r.Run != newest.Run {
+		if r.FirstRun() != newest.FirstRun() {
 			problems = append(problems, fmt.Sprintf("%s is from run %s, and %s from run %s: verify each gate's folder on its own", name, r.Run, newest.Gate, newest.Run))
 		}
 	}
@@ -122,7 +122,7 @@ func VerifyRun(dir string, records []*Record) (problems []string) {
 		return append(problems, err.Error())
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); !known[name] && name != receipt.FileJUnit && name != receipt.FileIndex {
+		if name := entry.Name(); !known[name] && !slices.Contains(receipt.RunReports(), name) {
 			problems = append(problems, name+" is not part of the run's evidence")
 		}
 	}

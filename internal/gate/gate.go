@@ -13,6 +13,7 @@ import (
 // Gate is one gate of a gate file, with every variable and default resolved.
 type Gate struct {
 	Name        string           `json:"name"`
+	Group       string           `json:"-"` // its name with * for the key of its innermost for_each, if it has one
 	Config      Config           `json:"config"`
 	Host        Host             `json:"host"`
 	Task        []byte           `json:"-"` // recorded as task.md, byte for byte

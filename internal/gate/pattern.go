@@ -5,7 +5,8 @@ import "strings"
 // Selects reports whether a pattern of --gate takes in the gate with this name.
 // A * stands for any text. A module or a for_each stands for all of its gates.
 func Selects(pattern, name string) bool {
-	return matches(pattern, name) || matches(pattern+".*", name)
+	declared, _ := SplitTrial(name)
+	return matches(pattern, name) || matches(pattern, declared) || matches(pattern+".*", name)
 }
 
 // MaySelectIn reports whether a pattern could select a gate whose name starts with prefix.

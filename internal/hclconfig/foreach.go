@@ -58,7 +58,13 @@ func (b *block) expand(name string, most int, decode func(b *block, name string)
 	instances, empty := b.instances(name, most)
 	for _, in := range instances {
 		if b.budget.spentAt == nil {
-			gates = append(gates, b.unlessUnwanted(in.name, func() []*gate.Gate { return decode(in.block, in.name) })...)
+			made := b.unlessUnwanted(in.name, func() []*gate.Gate { return decode(in.block, in.name) })
+			for _, g := range made {
+				if in.key != "" && g.Group == "" {
+					g.Group = name + "." + anyKey + strings.TrimPrefix(g.Name, in.name)
+				}
+			}
+			gates = append(gates, made...)
 		}
 	}
 	if !empty {

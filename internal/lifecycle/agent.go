@@ -42,6 +42,7 @@ func (x *rooms) runAgent(r *room) error {
 		config := x.run.brokerConfig(x.gate)
 		config.Recorder = traces
 		config.Stop = stop
+		config.Spent = x.record.SpentEarlier()
 		x.startBroker(&cmd, config)
 	}
 	exit, err := x.exec(ctx, r, cmd)
@@ -66,7 +67,7 @@ func (x *rooms) runAgent(r *room) error {
 func (x *rooms) agentCommand() command {
 	agent := x.gate.Agent
 	cmd := x.newCommand(gate.KindAgent, gate.Command{Name: "agent", Run: agent.Run, Timeout: agent.Timeout, Secrets: agent.Secrets}, gate.PhaseAgent, x.gate.Network.Agent)
-	cmd.Files = []wire.File{{Variable: "TASK_PATH", Name: receipt.FileTask, Data: x.gate.Task}}
+	cmd.Files = []wire.File{{Variable: "TASK_PATH", Name: receipt.FileTask, Data: x.task()}}
 	cmd.Listeners = !x.gate.Policy.AllowServers
 	if usesPreset(x.gate) {
 		cmd.Script = x.preset.Command(wire.PresetDir, agent.Args, *x.gate.Model)

@@ -42,7 +42,7 @@ func (j *job) readInputs(ctx context.Context) error {
 	j.record.Source = &record.Source{SHA: snapshot.SHA, Protected: snapshot.Protected}
 	j.background.Go(func() {
 		for _, warning := range snapshot.Warnings(ctx, filepath.Dir(j.evidence.Path())) {
-			j.warn(warning)
+			j.warnOfSource(warning)
 		}
 	})
 	if err := j.write(receipt.FileSent, strings.NewReader(pathList(snapshot.Files()))); err != nil {
@@ -56,7 +56,12 @@ func (j *job) readInputs(ctx context.Context) error {
 		if j.inputs.patch, err = snapshot.ReadPatch(ctx, *j.gate.Patch); err != nil {
 			return gate.ReasonOf(err, gate.BadSource)
 		}
+		if err := j.sameGivenPatch(); err != nil {
+			return err
+		}
 		return j.keepPatch(ctx, j.inputs.patch)
+	case j.record.Kept != nil:
+		return j.readKeptPatch(ctx)
 	case j.gate.Cold():
 		tree, err := snapshot.Tree(ctx)
 		j.result.Proved = &receipt.Proved{Tree: tree}
@@ -130,10 +135,15 @@ func (in *inputs) pack(ctx context.Context) (files []string, _ error) {
 	return slices.Compact(files), nil
 }
 
-func (in *inputs) close() {
+func (in *inputs) dropPatch() {
 	if in.patch != nil {
 		in.patch.Close()
+		in.patch = nil
 	}
+}
+
+func (in *inputs) close() {
+	in.dropPatch()
 	for _, patch := range in.hiddenPatches {
 		patch.Close()
 	}

@@ -91,7 +91,9 @@ func (h *scriptedHost) Artifact(name string, fill func(io.Writer) error) error {
 	return errors.Join(err, fill(w), w.Close())
 }
 
-func (h *scriptedHost) Finish(*gate.Gate, *receipt.Result) error { return h.call("finish") }
+func (h *scriptedHost) Checkpoint(*gate.Gate, *receipt.Result) error { return nil }
+func (h *scriptedHost) SetAside(*gate.Gate, *receipt.Result) error   { return h.call("set aside") }
+func (h *scriptedHost) Finish(*gate.Gate, *receipt.Result) error     { return h.call("finish") }
 
 type scriptedFile struct {
 	host *scriptedHost

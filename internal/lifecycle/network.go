@@ -39,7 +39,25 @@ func newNetworkLog(r *recorder) (*networkLog, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &networkLog{recorder: r, file: file, allowed: map[string]bool{}, denied: map[string]bool{}, failed: map[string]gate.Connection{}}, nil
+	n := &networkLog{recorder: r, file: file, allowed: map[string]bool{}, denied: map[string]bool{}, failed: map[string]gate.Connection{}}
+	if kept := r.record.Kept; kept != nil {
+		for _, host := range kept.Network.Allowed {
+			n.allowed[host] = true
+		}
+		for _, host := range kept.Network.Denied {
+			n.denied[host] = true
+		}
+		n.refused = slices.Clone(kept.Denied)
+	}
+	return n, nil
+}
+
+// sofar returns the hosts and the denials up to now. An error means that some are missing.
+func (n *networkLog) sofar() (record.Network, []gate.Connection, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	hosts := record.Network{Allowed: slices.Sorted(maps.Keys(n.allowed)), Denied: slices.Sorted(maps.Keys(n.denied))}
+	return hosts, slices.Clone(n.refused), n.err
 }
 
 func (n *networkLog) record(c gate.Connection) {
@@ -81,9 +99,10 @@ func (n *networkLog) close() error {
 		c := n.failed[host]
 		n.recorder.warn(gate.Reasonf(gate.Unreachable, "%s was allowed during %s, but the host could not reach it: %s", host, c.Phase, c.Why))
 	}
-	if err := errors.Join(n.err, n.file.Close()); err != nil {
+	hosts, _, err := n.sofar()
+	if err := errors.Join(err, n.file.Close()); err != nil {
 		return err
 	}
-	n.recorder.record.Network = &record.Network{Allowed: slices.Sorted(maps.Keys(n.allowed)), Denied: slices.Sorted(maps.Keys(n.denied))}
+	n.recorder.record.Network = &hosts
 	return nil
 }

@@ -20,6 +20,9 @@ func (j *job) secondOpinion(ctx context.Context, b *broker.Broker) {
 	if j.gate.Model == nil || !j.gate.Model.SecondOpinion || j.result.Verdict != gate.Fail || ctx.Err() != nil {
 		return
 	}
+	if j.record.Kept != nil {
+		return // Proving an earlier run's patch costs no call to the model.
+	}
 	j.progress("asking for a second opinion")
 	if b == nil {
 		b = broker.New(j.run.brokerConfig(j.gate))

@@ -56,6 +56,9 @@ func (x *rooms) beforeProof(r *room) error {
 	} else if collectErr != nil {
 		err = errors.Join(err, collectErr)
 	}
+	if err == nil {
+		x.keepWork(r)
+	}
 	return err
 }
 

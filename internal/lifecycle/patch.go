@@ -55,7 +55,7 @@ func (r *recorder) keepPatch(ctx context.Context, patch *source.Patch) error {
 	for _, warning := range patch.Warnings {
 		r.warn(warning)
 	}
-	kept := &record.Patch{PatchSummary: patch.Facts.PatchSummary, Written: patch.Facts.Written, Unportable: patch.Unportable}
+	kept := &record.Patch{PatchSummary: patch.Facts.PatchSummary, Tree: patch.Tree, Written: patch.Facts.Written, Unportable: patch.Unportable}
 	kept.Withheld = secret
 	r.record.Patch = kept
 	summary := kept.PatchSummary

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,8 +26,18 @@ type recorder struct {
 	result   *receipt.Result
 	evidence Evidence
 	mask     *redact.Masker // nil until the secrets are known
+	feedback string         // what the task has gained from the last attempt
 
-	warning sync.Mutex // guards the result's warnings
+	warning sync.Mutex    // guards the result's warnings, and lasting
+	lasting []gate.Reason // the warnings that hold for every attempt
+}
+
+// task returns the task of the attempt that is on record.
+func (r *recorder) task() []byte {
+	if r.feedback == "" {
+		return r.gate.Task
+	}
+	return slices.Concat(r.gate.Task, []byte("\n\n"+r.feedback))
 }
 
 func (r *recorder) emit(e event.Event) {
@@ -41,9 +52,20 @@ func (r *recorder) progress(format string, args ...any) {
 func (r *recorder) warn(w gate.Reason) {
 	r.maskEach(&w.Message, &w.Hint)
 	r.warning.Lock()
-	r.result.Warnings = append(r.result.Warnings, w)
+	if !slices.Contains(r.result.Warnings, w) {
+		r.result.Warnings = append(r.result.Warnings, w)
+	}
 	r.warning.Unlock()
 	r.emit(event.Event{Type: event.Warned, Warning: &w})
+}
+
+// warnOfSource is warn for what holds in every attempt.
+func (r *recorder) warnOfSource(w gate.Reason) {
+	r.maskEach(&w.Message, &w.Hint)
+	r.warning.Lock()
+	r.lasting = append(r.lasting, w)
+	r.warning.Unlock()
+	r.warn(w)
 }
 
 func (r *recorder) maskEach(texts ...*string) {

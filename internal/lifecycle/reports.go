@@ -33,7 +33,7 @@ func readJUnit(c gate.Check, exit wire.Exit) (_ *testreport.Report, problem stri
 
 // keepReports puts a step's reports in the evidence, in a folder that is named like its log.
 func (x *rooms) keepReports(step *record.Step, reports []gate.File) error {
-	dir := path.Join(receipt.DirReports, strings.TrimSuffix(path.Base(step.Log), ".log"))
+	dir := receipt.DirReportsOf(step.Log)
 	for _, report := range reports {
 		// The name comes from the room, and must not lead out of the folder.
 		name := path.Clean("/" + strings.ToValidUTF8(x.mask.String(report.Path), "_"))

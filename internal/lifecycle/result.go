@@ -23,6 +23,7 @@ import (
 func newResult(cfg Config, g *gate.Gate) *receipt.Result {
 	r := &receipt.Result{
 		Format: receipt.Format, Version: cfg.Version, Run: cfg.Run, Gate: g.Name, Started: time.Now().UTC(), Host: undescribedHost(g.Host),
+		Group: g.Group, RunFrozen: cfg.RunFrozen, Attempt: 1, Checks: notRun(g),
 		Inputs: receipt.Inputs{
 			TaskSHA256: fmt.Sprintf("%x", sha256.Sum256(g.Task)), ConfigSHA256: g.Config.SHA256,
 			Variables: cfg.forEvidence(g).Config.Variables, Files: g.Config.Files,
@@ -33,10 +34,17 @@ func newResult(cfg Config, g *gate.Gate) *receipt.Result {
 		r.Inputs.Ref = change.Ref
 		r.Inputs.Patch = change.File
 	}
-	for _, c := range g.Checks {
-		r.Checks = append(r.Checks, verdict.NotRun(c))
+	if start := cfg.Resume[g.Name]; start != nil {
+		resumeResult(r, start)
 	}
 	return r
+}
+
+func notRun(g *gate.Gate) (results []receipt.CheckResult) {
+	for _, c := range g.Checks {
+		results = append(results, verdict.NotRun(c))
+	}
+	return results
 }
 
 // forEvidence returns a gate with its secrets masked in its task and its variables.
@@ -61,9 +69,14 @@ func (cfg Config) forEvidence(g *gate.Gate) *gate.Gate {
 	return &masked
 }
 
-// judge has the record judged, and copies the judgement into the receipt with its secrets masked.
+// judge has the record judged.
 func (j *job) judge() error {
-	v := verdict.Judge(j.gate, j.record, j.evidence.FS())
+	j.accept(verdict.Judge(j.gate, j.record, j.evidence.FS()))
+	return nil
+}
+
+// accept copies a judgement into the receipt, with its secrets masked.
+func (j *job) accept(v verdict.Result) {
 	for i := range v.Reasons {
 		j.maskEach(&v.Reasons[i].Message, &v.Reasons[i].Hint)
 	}
@@ -91,7 +104,6 @@ func (j *job) judge() error {
 			j.evidenceFailed(err)
 		}
 	}
-	return nil
 }
 
 // keepTests writes the result of each test of a block.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
+	"time"
 
 	"gatekeeper/internal/broker"
 	"gatekeeper/internal/gate"
@@ -26,7 +28,7 @@ type rooms struct {
 	network *networkLog
 	broker  *broker.Broker // set once an agent with a model has started
 
-	artifacts artifactsUsed
+	shared
 
 	runEverySetup bool // even after one has failed
 
@@ -40,6 +42,13 @@ type rooms struct {
 	background sync.WaitGroup // work that overlaps the steps
 	mu         sync.Mutex
 	opened     []*room
+	closed     bool
+}
+
+// shared is what one attempt hands on to the next.
+type shared struct {
+	deadline  time.Time // when the wall clock runs out
+	artifacts artifactsUsed
 }
 
 // room is an open room.
@@ -55,18 +64,21 @@ type room struct {
 	caches map[string]*wire.RestoreCache // that were copied into it, by setup
 }
 
-// withinWallClock starts the wall clock, and runs work.
+// withinWallClock starts the wall clock, unless an earlier attempt has, and runs work.
 func (x *rooms) withinWallClock(ctx context.Context, work func(*rooms) error) (err error) {
 	limit := x.gate.Limits.WallClock
+	if x.deadline.IsZero() {
+		x.deadline = time.Now().Add(limit.Std())
+	}
 	ctx, x.network.stop = context.WithCancelCause(ctx)
-	wall, cancel := context.WithTimeoutCause(ctx, limit.Std(),
+	wall, cancel := context.WithDeadlineCause(ctx, x.deadline,
 		gate.Reasonf(gate.WallClock, "the wall clock of %s ran out", limit).WithHint("if the work needs longer, raise limits.wall_clock"))
 	// Cancel only after the grace period, because an earlier cancel would be reported as a stop.
 	context.AfterFunc(x.graceCtx, cancel)
 	x.wall = wall
 	offlineBefore := x.host.offline()
 	defer func() {
-		x.record.Offline = x.host.offline() - offlineBefore
+		x.record.Offline += x.host.offline() - offlineBefore
 		if x.stopped = context.Cause(wall); err == nil {
 			err = x.stopped
 		}
@@ -77,6 +89,12 @@ func (x *rooms) withinWallClock(ctx context.Context, work func(*rooms) error) (e
 // followPlan runs the gate's rooms in order, for as long as there is any use in it.
 func (x *rooms) followPlan() error {
 	planned := plan.Rooms(x.gate, x.run.RunFrozen)
+	if x.record.Kept != nil {
+		if !verdict.MayGoOn(x.gate, x.record) {
+			return nil
+		}
+		planned = slices.DeleteFunc(planned, func(p plan.Room) bool { return p.Role == plan.Work })
+	}
 	// The proof room is opened at once, because a large checkout takes time.
 	proof := sync.OnceValues(func() (*room, error) { return x.open(planned[len(planned)-1]) })
 	x.background.Go(func() { _, _ = proof() }) // its error is met below
@@ -151,6 +169,7 @@ func (x *rooms) enter(r *room) *room {
 
 // close ends every room, and then the log of their connections.
 func (x *rooms) close() (err error) {
+	x.closed = true
 	x.background.Wait()
 	for _, r := range x.opened {
 		closeErr := r.Close(x.graceCtx)

@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal/memo"
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/record"
 	"gatekeeper/internal/scratch"
 	"gatekeeper/internal/source"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	Parallelism int
 	RunFrozen   bool
 	NoCache     bool
+	Resume      map[string]*record.Start      // by gate, for those that go on from an earlier run
 	Private     []string                      // the operator's folders, which no room on this machine may see
 	Credentials map[string]credential.Program // by secret; these take the place of LookupEnv
 	LookupEnv   func(name string) (string, bool)
@@ -46,6 +48,10 @@ type Evidence interface {
 	Create(name string) (io.WriteCloser, error)
 	Log(name string) (w io.WriteCloser, rel string, err error)
 	Artifact(name string, fill func(io.Writer) error) error
+	// Checkpoint records how far the run has come, in case it is killed.
+	Checkpoint(*gate.Gate, *receipt.Result) error
+	// SetAside completes the evidence of a failed attempt, and makes room for the next.
+	SetAside(*gate.Gate, *receipt.Result) error
 	Finish(*gate.Gate, *receipt.Result) error
 }
 

@@ -107,6 +107,8 @@ func (e noEvidence) Create(string) (io.WriteCloser, error)      { return e, nil 
 func (e noEvidence) Log(string) (io.WriteCloser, string, error) { return e, "", nil }
 func (noEvidence) Artifact(string, func(io.Writer) error) error { return nil }
 
-func (noEvidence) Finish(*gate.Gate, *receipt.Result) error { return nil }
-func (noEvidence) Write(p []byte) (int, error)              { return len(p), nil }
-func (noEvidence) Close() error                             { return nil }
+func (noEvidence) Checkpoint(*gate.Gate, *receipt.Result) error { return nil }
+func (noEvidence) SetAside(*gate.Gate, *receipt.Result) error   { return nil }
+func (noEvidence) Finish(*gate.Gate, *receipt.Result) error     { return nil }
+func (noEvidence) Write(p []byte) (int, error)                  { return len(p), nil }
+func (noEvidence) Close() error                                 { return nil }

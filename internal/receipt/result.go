@@ -11,35 +11,42 @@ import (
 
 // Result is all that is known of one gate's run: the receipt.
 type Result struct {
-	Format        int                `json:"format"`
-	Version       string             `json:"version,omitempty"` // of gatekeeper
-	Run           string             `json:"run"`
-	Gate          string             `json:"gate"`
-	RunGates      []string           `json:"run_gates,omitempty"` // every gate of the run, so that a missing folder shows
-	ReplayOf      string             `json:"replay_of,omitempty"` // the run whose checks this one ran again
-	Verdict       gate.Verdict       `json:"verdict"`
-	Proof         []Proof            `json:"proof"` // what held in every tests block; empty unless the gate passed
-	Reasons       []gate.Reason      `json:"reasons"`
-	Warnings      []gate.Reason      `json:"warnings"`
-	Started       time.Time          `json:"started"`
-	Ended         time.Time          `json:"ended"`
-	Inputs        Inputs             `json:"inputs"`
-	Proved        *Proved            `json:"result,omitempty"`
-	Host          HostFacts          `json:"host"`
-	WorkDir       string             `json:"work_dir,omitempty"` // where the checks started, in the proof room
-	Agent         *AgentFacts        `json:"agent,omitempty"`
-	Steps         []Step             `json:"steps"`
-	Checks        []CheckResult      `json:"checks"`
-	Rules         []Rule             `json:"rules"`
-	Patch         *gate.PatchSummary `json:"patch,omitempty"`
-	Trace         *gate.TraceSummary `json:"trace,omitempty"`
-	Cost          Cost               `json:"cost,omitzero"`
-	Denied        []gate.Connection  `json:"denied,omitempty"` // the first of each phase, host and port
-	Drift         []Drift            `json:"drift,omitempty"`
-	SecondOpinion string             `json:"second_opinion,omitempty"`
-	Teardown      Teardown           `json:"teardown"`
-	Signer        string             `json:"signer,omitempty"` // the fingerprint of the key that signed the receipt
-	Files         map[string]string  `json:"files"`            // path to SHA-256
+	Format         int                `json:"format"`
+	Version        string             `json:"version,omitempty"` // of gatekeeper
+	Run            string             `json:"run"`
+	Gate           string             `json:"gate"`
+	Group          string             `json:"group,omitempty"`     // the gate's name with * for its key of for_each
+	RunGates       []string           `json:"run_gates,omitempty"` // every gate of the run, so that a missing folder shows
+	ReplayOf       string             `json:"replay_of,omitempty"` // the run whose checks this one ran again
+	Resumed        *Resumed           `json:"resumed,omitempty"`
+	RunFrozen      bool               `json:"run_frozen,omitempty"`
+	Attempt        int                `json:"attempt,omitempty"` // from 1; all else here is about this attempt, except the cost
+	FailedAttempts []FailedAttempt    `json:"failed_attempts,omitempty"`
+	Verdict        gate.Verdict       `json:"verdict"`
+	Proof          []Proof            `json:"proof"` // what held in every tests block; empty unless the gate passed
+	Reasons        []gate.Reason      `json:"reasons"`
+	Warnings       []gate.Reason      `json:"warnings"`
+	Started        time.Time          `json:"started"`
+	Ended          time.Time          `json:"ended"`
+	Inputs         Inputs             `json:"inputs"`
+	Proved         *Proved            `json:"result,omitempty"`
+	Host           HostFacts          `json:"host"`
+	WorkDir        string             `json:"work_dir,omitempty"` // where the checks started, in the proof room
+	Agent          *AgentFacts        `json:"agent,omitempty"`
+	Steps          []Step             `json:"steps"`
+	Checks         []CheckResult      `json:"checks"`
+	Rules          []Rule             `json:"rules"`
+	Patch          *gate.PatchSummary `json:"patch,omitempty"`
+	Trace          *gate.TraceSummary `json:"trace,omitempty"`
+	Cost           Cost               `json:"cost,omitzero"`
+	Denied         []gate.Connection  `json:"denied,omitempty"` // the first of each phase, host and port
+	Drift          []Drift            `json:"drift,omitempty"`
+	SecondOpinion  string             `json:"second_opinion,omitempty"`
+	Teardown       Teardown           `json:"teardown"`
+	Signer         string             `json:"signer,omitempty"` // the fingerprint of the key that signed the receipt
+	Files          map[string]string  `json:"files"`            // path to SHA-256
+	// Checkpoint takes the place of Files while the run has not finished.
+	Checkpoint map[string]string `json:"checkpoint,omitempty"`
 }
 
 // Inputs pin what a run was given.
@@ -53,9 +60,9 @@ type Inputs struct {
 	Excluded     int                      `json:"excluded,omitempty"` // how many of the commit's files source.exclude left out
 
 	// These are set by the flags of the same names.
-	Ref string `json:"ref,omitempty"`
-	Patch string `json:"patch,omitempty"`
-	ConfigRef string `json:"config_ref,omitempty"`
+	Ref          string `json:"ref,omitempty"`
+	Patch        string `json:"patch,omitempty"`
+	ConfigRef    string `json:"config_ref,omitempty"`
 	ConfigCommit string `json:"config_commit,omitempty"` // the commit behind config_ref
 }
 

@@ -14,7 +14,7 @@ import (
 	"gatekeeper/internal/testreport"
 )
 
-// Record is one run of one gate.
+// Record is one attempt of one gate.
 type Record struct {
 	RunFrozen bool
 	Source    *Source
@@ -27,6 +27,21 @@ type Record struct {
 	// Errors are what kept a part of the run from reaching its own end, such as
 	// a lost connection or the wall clock.
 	Errors []gate.Reason
+
+	Earlier     []receipt.FailedAttempt
+	SharesClock bool  // an earlier attempt has used a part of the wall clock
+	Kept        *Work // the agent's work, if it was taken over from an earlier run
+}
+
+// Attempt returns the number of this attempt, from 1.
+func (r *Record) Attempt() int { return len(r.Earlier) + 1 }
+
+// SpentEarlier returns what the earlier attempts used of the model.
+func (r *Record) SpentEarlier() (spent gate.Usage) {
+	for _, attempt := range r.Earlier {
+		spent = spent.Plus(attempt.Usage)
+	}
+	return spent
 }
 
 // Source is the commit that was sent.
@@ -46,6 +61,7 @@ type Hidden struct {
 // Patch is the change under test.
 type Patch struct {
 	gate.PatchSummary
+	Tree       string   // of the commit with the patch
 	Written    []string // the paths that are added or changed, not deleted
 	Unportable []string // changed paths that a patch cannot carry
 	Secrets    []string // the names of the secrets that it holds

@@ -110,7 +110,7 @@ func replayable(g *gate.Gate, r *receipt.Result) error {
 		return errors.New("its patch was withheld, because it held a secret")
 	case !slices.ContainsFunc(r.Checks, ran):
 		return errors.New("the recorded run ran no check")
-	case !regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`).MatchString(r.Gate):
+	case !regexp.MustCompile(`^[\w-]+(\.[\w-]+)*(@\d+)?$`).MatchString(r.Gate):
 		return errors.New("that is not the name of a gate")
 	case len(sha) != 40 && len(sha) != 64 || strings.Trim(sha, "0123456789abcdef") != "":
 		return errors.New("its receipt has no commit id")

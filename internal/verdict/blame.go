@@ -153,7 +153,8 @@ func (j *judge) outOfTime(reason gate.Reason) gate.Reason {
 	}
 	reason.Log = last.Log
 	proofStarted := len(j.recorded(plan.Proof).Applied)+len(j.recorded(plan.Proof).Steps) > 0
-	if !j.gate.Cold() && j.record.Agent == nil && !proofStarted {
+	agentUsedTime := j.record.Agent != nil && j.record.Kept == nil || j.record.SharesClock
+	if !j.gate.Cold() && !agentUsedTime && !proofStarted {
 		reason.Code = gate.SetupBlocked
 		if last.Kind == gate.KindRed || last.Kind == gate.KindBefore {
 			reason.Code = gate.NotRed

@@ -8,6 +8,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
+	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/record"
 )
 
@@ -22,12 +23,13 @@ func TestNoRecordPassesWithoutEveryPieceOfItsProof(t *testing.T) {
 	tried := 0
 	for n := range 60 {
 		g := randomGate(rng)
-		whole := passing(g)
+		h := randomHistory(rng, g)
+		whole := h.passing(t, g)
 		if v := Judge(g, reread(t, whole), sampleEvidence); v.Verdict != gate.Pass {
 			t.Fatalf("gate %d does not pass with all its proof: %+v", n, v.Reasons)
 		}
 		for _, s := range spoilers(g, whole) {
-			rec := passing(g)
+			rec := h.passing(t, g)
 			s.spoil(rec)
 			tried++
 			if v := Judge(g, rec, sampleEvidence); v.Verdict == gate.Pass || len(v.Reasons) == 0 || len(v.Proof) > 0 {
@@ -67,7 +69,9 @@ func spoilers(g *gate.Gate, whole *record.Record) []spoiler {
 		list = append(list,
 			spoiler{"nothing is known of the agent", func(r *record.Record) { r.Agent = nil }},
 			spoiler{"there is no trace", func(r *record.Record) { r.Agent.Trace = gate.TraceFacts{} }},
-			spoiler{"the agent was stopped", func(r *record.Record) { r.Agent.Stops = []gate.Reason{{Code: gate.StepLimit}} }})
+			spoiler{"the agent ran a banned command", func(r *record.Record) { r.Agent.Trace.Banned = []string{"ssh-add"} }},
+			spoiler{"the agent left a server", func(r *record.Record) { r.Agent.Listeners = []int{80} }})
+		list = append(list, historySpoilers(g, whole)...)
 	}
 	for i, room := range whole.Rooms {
 		add := func(what string, spoil func(*record.Room)) {
@@ -96,10 +100,52 @@ func spoilers(g *gate.Gate, whole *record.Record) []spoiler {
 	return list
 }
 
+// historySpoilers cover attempts, an agent that need not finish, and resuming.
+func historySpoilers(g *gate.Gate, whole *record.Record) (list []spoiler) {
+	add := func(what string, spoil func(*record.Record)) { list = append(list, spoiler{what, spoil}) }
+	stops := []gate.Code{gate.BannedCommand, gate.BadModel, gate.NoTrace, ""}
+	if !g.Agent.MayStopEarly() {
+		stops = append(stops, gate.StepLimit, gate.TokenLimit, gate.CostLimit)
+	}
+	for _, code := range stops {
+		add("the agent was stopped for "+string(code), func(r *record.Record) { r.Agent.Stops = append(r.Agent.Stops, gate.Reason{Code: code}) })
+	}
+	if len(whole.Agent.Stops) > 0 {
+		add("the end of the trace was not read", func(r *record.Record) { r.Agent.Trace.Cut = true })
+		add("nothing says why the agent was stopped", func(r *record.Record) { r.Agent.Stops = nil })
+	}
+	add("no attempt was left", func(r *record.Record) {
+		r.Earlier = slices.Repeat([]receipt.FailedAttempt{failedFor(gate.CheckFailed)}, g.Attempts)
+	})
+	for _, code := range []gate.Code{gate.TestsTampered, gate.BannedCommand, gate.IdentityFile, gate.SecretInPatch, gate.CostLimit, gate.Flaky} {
+		add("an earlier attempt ended with "+string(code), func(r *record.Record) { r.Earlier = []receipt.FailedAttempt{failedFor(code)} })
+	}
+	if whole.Kept != nil {
+		add("the agent worked on another commit", func(r *record.Record) { r.Source.SHA = "other" })
+		add("the agent made another patch", func(r *record.Record) { r.Patch.Tree = "other" })
+		add("a change that the patch lacks was forgotten", func(r *record.Record) { r.Kept.Unportable = []string{"sub"} })
+		add("a host that the agent reached was forgotten", func(r *record.Record) { r.Network.Allowed = nil })
+		add("a host that it was denied was forgotten", func(r *record.Record) { r.Network.Denied = nil })
+		add("nothing ran again", func(r *record.Record) { r.Rooms = r.Rooms[:1] })
+	}
+	return list
+}
+
 func stepSpoilers(g *gate.Gate, step record.Step) map[string]func(*record.Step) {
 	spoil := map[string]func(*record.Step){
 		"did not finish":   func(s *record.Step) { s.Finished = false },
 		"has another name": func(s *record.Step) { s.Name, s.Kind = "other", gate.KindSetup },
+	}
+	if step.Kind == gate.KindAgent && g.Agent.MayStopEarly() {
+		if step.Stopped {
+			delete(spoil, "did not finish")
+		} else {
+			spoil["was not found"] = func(s *record.Step) { s.ExitCode = 127 }
+		}
+		spoil["has no exit code"] = func(s *record.Step) { s.ExitCode = -1 }
+		spoil["filled the disk"] = func(s *record.Step) { s.DiskFull = true }
+		spoil["passed a limit"] = func(s *record.Step) { s.PassedLimit = gate.Memory }
+		return spoil
 	}
 	if step.Kind == gate.KindSetup && !step.Cached {
 		spoil["came from a cache that it may not use"] = func(s *record.Step) {

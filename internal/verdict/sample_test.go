@@ -50,7 +50,8 @@ func randomGate(rng *rand.Rand) *gate.Gate {
 	g := &gate.Gate{Policy: gate.DefaultPolicy()}
 	switch rng.IntN(3) {
 	case 0:
-		g.Agent = &gate.Agent{}
+		g.Agent = &gate.Agent{MustFinish: new(often())}
+		g.Attempts = 1 + rng.IntN(3)
 	case 1:
 		g.Patch = &gate.Patch{}
 	}
@@ -232,4 +233,54 @@ func useCaches(g *gate.Gate, room *record.Room) {
 			step.CacheCommit = "c0ffee"
 		}
 	}
+}
+
+// workOf returns what a run with this record leaves for a later one.
+func workOf(rec *record.Record) *record.Work {
+	return &record.Work{
+		SHA: "c0ffee", Tree: "7ee", Room: rec.Room(string(plan.Work)), Agent: rec.Agent,
+		Network: record.Network{Allowed: []string{"near"}, Denied: []string{"far"}},
+	}
+}
+
+// history is how a run came to its last attempt.
+type history struct {
+	failures int
+	stopped  bool // the agent ran out of steps
+	resumed  bool // its work was written down, and another run went on from it
+}
+
+func randomHistory(rng *rand.Rand, g *gate.Gate) history {
+	if g.Agent == nil {
+		return history{}
+	}
+	return history{failures: rng.IntN(g.Attempts), stopped: g.Agent.MayStopEarly() && rng.IntN(2) == 0, resumed: rng.IntN(2) == 0}
+}
+
+// passing is the function of that name, for a run with this history.
+func (h history) passing(t *testing.T, g *gate.Gate) *record.Record {
+	rec := passing(g)
+	rec.Earlier = slices.Repeat([]receipt.FailedAttempt{failedFor(gate.CheckFailed)}, h.failures)
+	if h.stopped {
+		step := stepOf(rec, plan.Work, gate.KindAgent)
+		step.Finished = false
+		step.Stopped = true
+		step.ExitCode = exitKilled
+		rec.Agent.Stops = failedFor(gate.StepLimit).Reasons
+	}
+	if !h.resumed {
+		return rec
+	}
+	data, _ := workOf(rec).Encode(strings.Clone)
+	work, err := record.DecodeWork(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resumed := (&record.Start{Earlier: rec.Earlier, Work: work}).Resume(false)
+	resumed.Rooms = append(resumed.Rooms, keep(rec.Rooms, func(r *record.Room) bool { return r.ID != work.Room.ID })...)
+	resumed.Source = &record.Source{SHA: work.SHA, Hidden: rec.Source.Hidden}
+	resumed.Patch = rec.Patch
+	resumed.Patch.Tree = work.Tree
+	resumed.Network = new(work.Network)
+	return resumed
 }

@@ -62,6 +62,7 @@ func Judge(g *gate.Gate, rec *record.Record, evidence fs.FS) Result {
 	j.errors()
 	j.rules(evidence, checked)
 	j.stepWarnings()
+	j.lineage()
 
 	j.need(rec.Source != nil, "the commit")
 	j.need(rec.Network != nil, "the rooms' connections")

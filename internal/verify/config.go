@@ -44,13 +44,30 @@ func (c *Config) names() (names []string) {
 	return names
 }
 
+// Gate returns the gate of this name, or the one that it is a trial of. It is nil if there is none.
+func (c *Config) Gate(name string) *gate.Gate {
+	name, _ = gate.SplitTrial(name)
+	if i := slices.IndexFunc(c.Gates, func(g *gate.Gate) bool { return g.Name == name }); i >= 0 {
+		return c.Gates[i]
+	}
+	return nil
+}
+
+// Differences says how a gate's evidence differs from what the file declares.
+func (c *Config) Differences(rec *evidence.Record) []string {
+	recorded, err := rec.Gate()
+	if err != nil {
+		return []string{err.Error()}
+	}
+	return c.differences(recorded, rec.Result)
+}
+
 // differences says how a recorded run differs from what the file declares.
 func (c *Config) differences(recorded *gate.Gate, r *receipt.Result) (problems []string) {
-	i := slices.IndexFunc(c.Gates, func(g *gate.Gate) bool { return g.Name == r.Gate })
-	if i < 0 {
+	declared := c.Gate(r.Gate)
+	if declared == nil {
 		return []string{"the gate file declares no gate " + r.Gate}
 	}
-	declared := c.Gates[i]
 	problems = slices.Concat(variableDifferences(r.Inputs.Variables, declared.Config.Variables), fileDifferences(r.Inputs.Files, declared.Config.Files))
 	if r.Inputs.TaskSHA256 != fmt.Sprintf("%x", sha256.Sum256(declared.Task)) {
 		problems = append(problems, "the run had another task than the gate file gives")
@@ -62,6 +79,7 @@ func (c *Config) differences(recorded *gate.Gate, r *receipt.Result) (problems [
 		}
 	}
 	want := c.asRecorded(declared, recorded)
+	want.Name = r.Gate // a trial has its own
 	if recorded.Host.Ref() != want.Host.Ref() {
 		problems = append(problems, fmt.Sprintf("the run was on host %s, not on %s. To accept that, add --host %[1]s", recorded.Host.Ref(), want.Host.Ref()))
 		want.Host = recorded.Host

@@ -6,6 +6,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/verdict"
 )
 
 // contradiction says why a receipt's verdict does not follow from the rest of
@@ -33,6 +34,14 @@ func contradiction(g *gate.Gate, r *receipt.Result) string {
 func unprovedPass(g *gate.Gate, r *receipt.Result) string {
 	if !slices.EqualFunc(g.Checks, r.Checks, func(a gate.Check, b receipt.CheckResult) bool { return a.Name == b.Name }) {
 		return "its checks are not those of " + receipt.FileGate
+	}
+	if r.Attempt > max(g.Attempts, 1) || len(r.FailedAttempts) != max(r.Attempt-1, 0) {
+		return fmt.Sprintf("it is attempt %d after %d that failed, and the gate allows %d", r.Attempt, len(r.FailedAttempts), g.Attempts)
+	}
+	for _, failed := range r.FailedAttempts {
+		if !verdict.AllowsAnother(failed.Reasons) {
+			return fmt.Sprintf("no attempt may follow attempt %d", failed.Attempt)
+		}
 	}
 	for _, rule := range r.Rules {
 		if !rule.Passed {

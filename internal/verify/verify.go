@@ -23,6 +23,8 @@ type Demands struct {
 	Proof   []receipt.Proof
 	Gates   []string
 	Config  *Config
+	// Unfinished accepts a run that was killed, as far as its last checkpoint.
+	Unfinished bool
 }
 
 // Report is all that was found.
@@ -60,6 +62,8 @@ func Folder(dir string, want Demands) (*Report, error) {
 	for _, rec := range records {
 		report.Gates = append(report.Gates, want.check(rec))
 		present[rec.Result.Gate] = true
+		declaredAs, _ := gate.SplitTrial(rec.Result.Gate)
+		present[declaredAs] = true
 	}
 	first := records[0].Result
 	if evidence.IsRun(dir, records) {
@@ -98,7 +102,11 @@ func expand(names, all []string) (expanded []string) {
 
 func (want Demands) check(rec *evidence.Record) Finding {
 	f := Finding{Record: rec}
-	f.Author, f.Problems = rec.Verify(want.Trust)
+	if want.Unfinished && rec.Unfinished() {
+		f.Problems = rec.VerifyCheckpoint(want.Trust)
+	} else {
+		f.Author, f.Problems = rec.Verify(want.Trust)
+	}
 	f.Problems = append(f.Problems, want.unmet(rec.Result)...)
 	recorded, err := rec.Gate()
 	if err != nil {

@@ -137,6 +137,8 @@ func TestReportsInChromium(t *testing.T) {
 		t.Errorf("the verdicts' colours are %q", colours)
 	}
 
+	t.Run("trials", func(t *testing.T) { lookAtTrials(t, b) })
+
 	t.Run("index", func(t *testing.T) {
 		var page strings.Builder
 		if err := Index(&page, runs); err != nil {

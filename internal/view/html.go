@@ -26,6 +26,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"facts": facts, "leftName": leftName, "leftovers": leftovers, "meaning": meaning, "outcome": outcomeWord,
 		"pathEscape": url.PathEscape, "seconds": seconds, "shown": shown, "stamp": stamp, "verdict": verdictWord,
 		"remarks": remarks, "layers": layers, "proofNames": proofNames,
+		"passedWords": passedWords, "shareWords": shareWords, "rateTone": rateTone,
 		"flipName": flipName, "knownSeconds": knownSeconds, "money": money, "passRate": passRate,
 		"verdictCounts": verdictCounts, "verdictSummary": verdictSummary,
 	}).ParseFS(pageFiles, "page/*"))
@@ -50,13 +51,14 @@ type indexPage struct {
 	Run     string
 	Verdict gate.Verdict
 	Tally   string
+	Grid    *grid // of a run with trials
 	Results []*receipt.Result
 	Left    []receipt.Left
 }
 
 // Index writes the page that lists a run's gates, those that did not pass first.
 func Index(w io.Writer, runs []Run) error {
-	page := indexPage{Mark: receipt.RunReportMark, Verdict: overall(runs), Tally: verdictTally(runs)}
+	page := indexPage{Mark: receipt.RunReportMark, Verdict: overall(runs), Tally: verdictTally(runs), Grid: gridOf(runs)}
 	passed := slices.DeleteFunc(slices.Clone(runs), func(run Run) bool { return run.Result.Verdict != gate.Pass })
 	for _, run := range append(notPassed(runs), passed...) {
 		page.Run = run.Result.Run

@@ -25,10 +25,12 @@ func RunMarkdown(w io.Writer, runs []Run) error {
 	m := &markdown{printer{w: w}}
 	if len(runs) == 1 {
 		m.gate("##", runs[0])
+		m.rates(runs)
 		return m.err
 	}
 	m.put("## %s: %s\n\n", badge(overall(runs), runs), verdictTally(runs))
 	m.leftBehind(runs)
+	m.rates(runs)
 	m.put("| gate | verdict | time | checks | why |\n|---|---|---|---|---|\n")
 	for _, run := range runs {
 		r := run.Result

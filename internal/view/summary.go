@@ -26,6 +26,8 @@ func Summary(w io.Writer, runs []Run, opts Options) {
 	default:
 		p.runSummary(runs)
 	}
+	p.rates(runs)
+	p.leftBehind(runs)
 }
 
 // Shown prints the summary of the newest run among records.
@@ -34,7 +36,7 @@ func Shown(stdout, stderr io.Writer, records []*evidence.Record, opts Options) {
 	var older []string
 	newest := evidence.Newest(records)
 	for _, rec := range records {
-		if rec.Result.Run == newest.Run {
+		if rec.Result.FirstRun() == newest.FirstRun() {
 			runs = append(runs, Run{Result: rec.Result, Dir: rec.Dir, FS: rec.FS, Running: rec.Running})
 		} else {
 			older = append(older, rec.Result.Gate)
@@ -86,7 +88,6 @@ func (p *printer) gateSummary(run Run) {
 		rows = append(rows, []span{dim.of("to apply"), plain.of(applyCommand(run.Dir))})
 	}
 	p.table("  ", rows)
-	p.leftBehind([]Run{run})
 }
 
 // applyCommand works from any folder of the repository. Run below its root,
@@ -240,7 +241,6 @@ func (p *printer) runSummary(runs []Run) {
 		}
 		break
 	}
-	p.leftBehind(runs)
 }
 
 // notPassed lists the gates that failed, and then those that were blocked.

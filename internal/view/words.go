@@ -58,7 +58,7 @@ func remarks(r *receipt.Result) string {
 	if proof := proofNames(r); proof != "" {
 		parts = append(parts, "proof: "+proof)
 	}
-	parts = append(parts, changeTally(r))
+	parts = append(parts, changeTally(r), attemptRemark(r))
 	if r.Inputs.Excluded > 0 {
 		parts = append(parts, count(r.Inputs.Excluded, "file")+" left out by source.exclude")
 	}
@@ -276,6 +276,7 @@ func facts(r *receipt.Result) []fact {
 		}
 		all = append(all, fact{"agent", agent})
 	}
+	all = append(all, fact{"attempt", attemptWords(r)}, fact{"resumed", resumedWords(r)})
 	all = append(all, fact{"cost", costWords(r.Cost)}, fact{"artifacts", artifactWords(r)}, fact{"teardown", teardownWord(r)})
 	return slices.DeleteFunc(all, func(f fact) bool { return f.Value == "" })
 }
