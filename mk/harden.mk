@@ -3,7 +3,7 @@
 # The packages with concurrency. The race detector compiles every dependency
 # again, so those whose tests import a cloud's SDK or a browser are left out.
 RACE_PACKAGES ?= ./internal/broker ./internal/trace ./internal/memo ./internal/event ./internal/lifecycle/... \
-	./internal/runner ./internal/runner/wire ./internal/runner/egress
+	./internal/runner ./internal/runner/wire ./internal/runner/resume ./internal/runner/egress
 
 # Needs a C compiler. -short leaves out slow tests that have no concurrency.
 test-race:
