@@ -13,9 +13,14 @@ import (
 	"gatekeeper/internal/testkit"
 )
 
-// applyAsOrdinaryUser runs apply as a user who exists only in a private mount
-// namespace. grant runs there first, as root.
 func (p *project) applyAsOrdinaryUser(grant string, args ...string) *process {
+	p.t.Helper()
+	return p.runAsOrdinaryUser(grant, append([]string{"apply", "--out", p.Out}, args...)...)
+}
+
+// runAsOrdinaryUser runs gatekeeper as a user who exists only in a private mount
+// namespace. grant runs there first, as root.
+func (p *project) runAsOrdinaryUser(grant string, args ...string) *process {
 	p.t.Helper()
 	testkit.Tool(p.t, "newuidmap", "uidmap")
 	testkit.Tool(p.t, "sudo", "sudo")
@@ -31,7 +36,7 @@ useradd -l -M -u 45678 -K SUB_UID_COUNT=0 -K SUB_GID_COUNT=0 gateoperator
 chmod 755 "$base/.." "$base"; cd "$OLDPWD"; chown -R gateoperator . "$HOME" "$TMPDIR"; chown gateoperator "$base"
 exec setpriv --reuid gateoperator --regid gateoperator --init-groups "$base/private/gatekeeper" "$@"`
 	cmd := exec.Command("unshare", append([]string{"--mount", "--propagation", "private", "bash", "-ec", script,
-		"bash", testkit.Binary(p.t), base, "apply", "--out", p.Out}, args...)...)
+		"bash", testkit.Binary(p.t), base}, args...)...)
 	cmd.Dir, cmd.Env = p.Dir, append(p.Env, "PATH=/usr/sbin:/usr/bin:/sbin:/bin")
 	return p.launch(cmd).wait()
 }
@@ -98,6 +103,13 @@ func TestWhereLocalCannotWorkTheErrorSaysWhatToDo(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPlanNoticesAMissingSubuidRange(t *testing.T) {
+	t.Parallel()
+	files := testkit.Files{"gate.hcl": coldGate("", "true")}
+	newProject(t, files).runAsOrdinaryUser("", "plan").exits(2).says("/etc/subuid", "usermod --add-subuids")
+	newProject(t, files).runAsOrdinaryUser(grantSubIDs, "plan").exits(0)
 }
 
 func TestPackagesAreInstalledInTheViewOnly(t *testing.T) {

@@ -54,6 +54,7 @@ var (
 	Uncommitted     = define("uncommitted", Pass)
 	LFSPointers     = define("lfs_pointers", Pass)
 	UnusedExclude   = define("unused_exclude", Pass)
+	UnusedFallback  = define("unused_fallback", Pass)
 	EmptyForEach    = define("empty_for_each", Pass)
 	IgnoredFiles    = define("ignored_files", Pass)
 	SetupInPatch    = define("setup_in_patch", Pass)

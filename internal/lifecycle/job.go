@@ -178,6 +178,9 @@ func (j *job) provision(ctx context.Context) error {
 	}
 	info, err := j.host.provision(ctx, j.user, files)
 	j.result.Host = info.facts
+	if warning := info.facts.Warning; warning.Code != "" {
+		j.warn(warning)
+	}
 	j.expires = info.expires
 	log := j.keepLog("host", info.log)
 	if err != nil {

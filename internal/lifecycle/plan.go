@@ -27,6 +27,9 @@ func (r *run) plan(ctx context.Context, g *gate.Gate) plan.Preview {
 	if p.Host, err = r.pool.Check(ctx, g.Host); err != nil {
 		p.Problems = append(p.Problems, gate.ReasonOf(err, gate.BadHost))
 	}
+	if p.Host.Warning.Code != "" {
+		p.Warnings = append(p.Warnings, p.Host.Warning)
+	}
 	if _, err := r.secretValues(g); err != nil {
 		p.Warnings = append(p.Warnings, gate.ReasonOf(err, gate.BadConfig))
 	}

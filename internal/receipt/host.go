@@ -17,6 +17,9 @@ type HostFacts struct {
 	ImageDigest string         `json:"image_digest,omitempty"`
 	Shared      bool           `json:"shared,omitempty"`
 	Price       *Price         `json:"price,omitempty"`
+
+	// Warning is about how the host is declared, if its Code is set. It is listed with the gate's others.
+	Warning gate.Reason `json:"-"`
 }
 
 // Teardown records what was removed. It is confirmed only when everything that

@@ -111,6 +111,7 @@ func (p *Provider) Check(ctx context.Context, host gate.Host) (receipt.HostFacts
 		return receipt.HostFacts{}, err
 	}
 	facts := p.facts(host, offers[0])
+	facts.Warning = unusedFallbacks(host, offers)
 	found := map[string]bool{}
 	for _, offer := range offers {
 		facts.Price.AtMost = max(facts.Price.AtMost, offer.Price.AtMost)

@@ -53,6 +53,7 @@ func (p *Provider) Create(ctx context.Context, req provider.Request) (provider.H
 		return nil, p.explain("create host "+req.Host.Ref(), err)
 	}
 	facts := p.facts(req.Host, c.order.Offer)
+	facts.Warning = unusedFallbacks(req.Host, offers)
 	facts.Name, facts.ID, facts.Address = server.Name, server.ID, server.Address
 	return identity.Host(facts, p.options, req.Progress), nil
 }
@@ -106,6 +107,9 @@ func (c *creation) server(ctx context.Context, offers []Offer) (Object, error) {
 		if err := c.settled(); err != nil {
 			return Object{}, err
 		}
+	}
+	if unused := unusedFallbacks(c.req.Host, offers); unused.Code != "" {
+		refusals = append(refusals, unused.Message)
 	}
 	return Object{}, gate.Reasonf(gate.BadHost, "no server could be had: %s", strings.Join(refusals, "; ")).
 		WithHint("try again later, or list more types and locations: they are tried in order")

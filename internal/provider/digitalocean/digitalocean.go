@@ -121,8 +121,11 @@ func firewallRequest(name string, order cloud.Order) (*godo.FirewallRequest, err
 	}
 	// Without outbound rules nothing could leave.
 	anywhere := &godo.Destinations{Addresses: []string{"0.0.0.0/0", "::/0"}}
-	for _, protocol := range []string{"tcp", "udp", "icmp"} {
-		request.OutboundRules = append(request.OutboundRules, godo.OutboundRule{Protocol: protocol, PortRange: "0", Destinations: anywhere})
+	// The API lists "all ports" as "0", but has refused that in orders. ICMP has no ports.
+	request.OutboundRules = []godo.OutboundRule{
+		{Protocol: "tcp", PortRange: "1-65535", Destinations: anywhere},
+		{Protocol: "udp", PortRange: "1-65535", Destinations: anywhere},
+		{Protocol: "icmp", Destinations: anywhere},
 	}
 	return request, err
 }

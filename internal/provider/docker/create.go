@@ -110,8 +110,9 @@ func containerOptions(claim provider.Claim, imageID string) client.ContainerCrea
 			LogConfig: container.LogConfig{Type: "none"},
 			CapDrop:   []string{"ALL"},
 			CapAdd:    capabilities,
-			// The default AppArmor and SELinux profiles refuse every mount.
-			SecurityOpt: []string{"no-new-privileges", "apparmor=unconfined", "label=disable"},
+			// The default AppArmor and SELinux profiles refuse every mount. Docker from
+			// the snap cannot start a container with no-new-privileges, so rooms set that themselves.
+			SecurityOpt: []string{"apparmor=unconfined", "label=disable"},
 			// A rootless engine's kernel refuses a room its own /proc while part
 			// of the container's is covered. SYS_ADMIN could uncover it anyway.
 			MaskedPaths: []string{}, ReadonlyPaths: []string{},

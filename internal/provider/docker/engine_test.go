@@ -161,7 +161,7 @@ func TestEngine(t *testing.T) {
 	t.Run("the runner is root with the image's ENV and ten capabilities", func(t *testing.T) {
 		req := f.request(time.Hour)
 		stream := f.run(t, req, `echo $(id -u) $FROM_IMAGE $(grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status); cat`)
-		awaitLine(t, stream, "0 yes CapBnd: 00000000002015eb NoNewPrivs: 1 Seccomp: 2")
+		awaitLine(t, stream, "0 yes CapBnd: 00000000002015eb NoNewPrivs: 0 Seccomp: 2")
 		got, err := f.Client.ContainerInspect(t.Context(), req.Name, client.ContainerInspectOptions{})
 		if err != nil {
 			t.Fatal(err)

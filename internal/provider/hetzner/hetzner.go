@@ -91,6 +91,11 @@ func (a *api) Create(ctx context.Context, kind string, order cloud.Order) (cloud
 		opts.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: cloud.Number(order.FirewallID)}}}
 	}
 	made, _, err := a.sdk.Server.Create(ctx, opts)
+	// Another location may work. Should this order take effect after all, its
+	// server holds the name, and the next order finds it by that.
+	if hcloud.IsError(err, hcloud.ErrorCodeMaintenance, hcloud.ErrorCodeServiceError) {
+		return cloud.Object{}, cloud.Errorf(cloud.NoCapacity, "%v", classify(err))
+	}
 	if err != nil {
 		return cloud.Object{}, classify(err)
 	}
@@ -220,7 +225,8 @@ func classify(err error) error {
 	switch refusal.Code {
 	case hcloud.ErrorCodeNotFound:
 		e.Cause = cloud.NotFound
-	case hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict, hcloud.ErrorCodeResourceInUse, hcloud.ErrorCodeResourceLocked:
+	case hcloud.ErrorCodeLocked, hcloud.ErrorCodeConflict, hcloud.ErrorCodeResourceInUse, hcloud.ErrorCodeResourceLocked,
+		hcloud.ErrorCodeMaintenance, hcloud.ErrorCodeServiceError:
 		e.Cause = cloud.Busy
 	case hcloud.ErrorCodeUniquenessError:
 		e.Cause = cloud.Exists

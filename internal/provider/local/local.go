@@ -19,6 +19,7 @@ import (
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/runner/sysview"
 )
 
 type machine struct{ sudo bool }
@@ -42,6 +43,10 @@ func (m machine) Check(ctx context.Context, host gate.Host) (receipt.HostFacts, 
 		if out, err := exec.CommandContext(ctx, "sudo", "-n", "-l", "--", executable()).CombinedOutput(); err != nil {
 			return m.Facts(), gate.Reasonf(gate.BadHost, "--sudo cannot start the runner: %v: %s", err, strings.TrimSpace(string(out))).
 				WithHint("gatekeeper never prompts: run sudo -v first, or set up passwordless sudo")
+		}
+	} else if os.Geteuid() != 0 {
+		if _, _, err := sysview.SubordinateIDs(); err != nil {
+			return m.Facts(), err
 		}
 	}
 	return m.Facts(), nil

@@ -1,10 +1,9 @@
 package ssh
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+	stdknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
 	"gatekeeper/internal/gate"
 )
@@ -57,24 +57,42 @@ func pinned(s settings, hostKey string) (trust, error) {
 	}}, nil
 }
 
-// known trusts what the known_hosts files do.
+// known trusts what the known_hosts files and the KnownHostsCommand do.
 func known(s settings) (trust, error) {
-	db, err := readKnownHosts(s.knownHostsFiles)
-	if err != nil {
-		return trust{}, gate.Reasonf(gate.BadHost, "cannot read the known hosts: %v", err)
-	}
-	name := s.address()
+	name, portless := s.address(), net.JoinHostPort(cmp.Or(s.hostKeyAlias, s.hostname), "22")
 	if s.hostKeyAlias != "" {
-		name = net.JoinHostPort(s.hostKeyAlias, "22")
+		name = portless
+	}
+	before, err := s.knownHosts(name, nil)
+	if err != nil {
+		return trust{}, err
+	}
+	// lookUp returns why the key is not trusted under a name, and whether any key is on record for it.
+	lookUp := func(name string, key ssh.PublicKey) (recorded bool, err error) {
+		db := before
+		if s.knownHostsCommand != "" {
+			if db, err = s.knownHosts(name, key); err != nil {
+				return true, err
+			}
+		}
+		err = db.HostKeyCallback()(name, &net.TCPAddr{}, key)
+		_, revoked := errors.AsType[*stdknownhosts.RevokedError](err)
+		return revoked || len(db.HostKeys(name)) > 0, err
 	}
 	file := s.knownHostsFiles[0]
 	if file == os.DevNull || file == "none" {
 		file = "a file that known_hosts_file names"
 	}
 	check := func(_ string, _ net.Addr, key ssh.PublicKey) error {
-		err := db.HostKeyCallback()(name, &net.TCPAddr{}, key)
-		if err == nil {
-			return nil
+		recorded, err := lookUp(name, key)
+		if _, unreadable := errors.AsType[gate.Reason](err); err == nil || unreadable {
+			return err
+		}
+		// Like ssh, fall back on a line without the port only if there is none with it.
+		if !recorded && name != portless {
+			if _, err := lookUp(portless, key); err == nil {
+				return nil
+			}
 		}
 		about := fmt.Sprintf("%s %s", key.Type(), ssh.FingerprintSHA256(key))
 		line := knownhosts.Line([]string{name}, key)
@@ -88,51 +106,5 @@ func known(s settings) (trust, error) {
 		}
 		return gate.Reasonf(gate.BadHost, "the host key of %s is refused (%s): %v", s.address(), about, err)
 	}
-	return trust{check, slices.Concat(db.HostKeyAlgorithms(name), plainAlgorithms)}, nil
+	return trust{check, slices.Concat(before.HostKeyAlgorithms(name), before.HostKeyAlgorithms(portless), plainAlgorithms)}, nil
 }
-
-// readKnownHosts reads those of the files that exist. The library gives up at
-// a line that ssh would skip, so a file with one is read from a clean copy.
-func readKnownHosts(files []string) (*knownhosts.HostKeyDB, error) {
-	var readable []string
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if clean := validLines(text); len(clean) != len(text) {
-			copied, err := os.CreateTemp("", "gatekeeper-known-hosts-")
-			if err != nil {
-				return nil, err
-			}
-			file = copied.Name()
-			defer os.Remove(file)
-			_, err = copied.Write(clean)
-			if err := errors.Join(err, copied.Close()); err != nil {
-				return nil, err
-			}
-		}
-		readable = append(readable, file)
-	}
-	return knownhosts.NewDB(readable...)
-}
-
-func validLines(text []byte) (valid []byte) {
-	for line := range bytes.Lines(withoutBOM(text)) {
-		fields := bytes.Fields(line)
-		if len(fields) > 0 && fields[0][0] == '@' {
-			fields = fields[1:]
-		}
-		if len(fields) > 0 && fields[0][0] != '#' {
-			if _, _, _, _, err := ssh.ParseAuthorizedKey(bytes.Join(fields[1:], []byte(" "))); err != nil {
-				continue
-			}
-		}
-		valid = append(valid, line...)
-	}
-	return valid
-}
-
-func withoutBOM(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }

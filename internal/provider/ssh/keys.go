@@ -30,7 +30,7 @@ type identity struct {
 	signer ssh.Signer
 }
 
-func newKeyring(s settings) (*keyring, error) {
+func newKeyring(s settings) *keyring {
 	k := &keyring{agent: s.agent, named: s.identitiesOnly}
 	certificates := slices.Clone(s.certificateFiles)
 	for _, path := range s.identityFiles {
@@ -49,11 +49,13 @@ func newKeyring(s settings) (*keyring, error) {
 			k.certificates = append(k.certificates, certificate)
 		}
 	}
+	return k
+}
+
+// empty reports whether there is surely no key to offer.
+func (k *keyring) empty() bool {
 	usable := slices.ContainsFunc(k.identities, func(id identity) bool { return id.signer != nil || k.agent != "" })
-	if !usable && (k.named || k.agent == "") {
-		return nil, k.none(s)
-	}
-	return k, nil
+	return !usable && (k.named || k.agent == "")
 }
 
 func (k *keyring) add(path string, text []byte) {
@@ -84,7 +86,7 @@ func publicKeyIn(path string) ssh.PublicKey {
 	return key
 }
 
-func (k *keyring) none(s settings) error {
+func (k *keyring) none(s settings) gate.Reason {
 	why := append([]string{"there is no key to log in to " + s.address() + " with"}, k.problems...)
 	return gate.Reasonf(gate.BadHost, "%s", strings.Join(why, ": ")).
 		WithHint("set identity_file to a key without a passphrase, or load one with ssh-add")

@@ -2,6 +2,8 @@ package ssh
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -18,12 +20,19 @@ type proxyConn struct {
 	stop func() (stderr string)
 }
 
-func dialProxy(s settings) (net.Conn, error) {
-	// They come from the gate file, and go into a shell command.
+// checkNames is for the names that come from the gate file and go into a command.
+func (s settings) checkNames(command string) error {
 	for _, word := range []string{s.alias, s.hostname, s.user} {
 		if strings.HasPrefix(word, "-") || strings.ContainsFunc(word, notInName) {
-			return nil, fmt.Errorf("%q cannot be passed to a ProxyCommand", word)
+			return fmt.Errorf("%q cannot be passed to a %s", word, command)
 		}
+	}
+	return nil
+}
+
+func dialProxy(ctx context.Context, s settings) (net.Conn, error) {
+	if err := s.checkNames("ProxyCommand"); err != nil {
+		return nil, err
 	}
 	ours, theirs, err := socketPair()
 	if err != nil {
@@ -45,11 +54,38 @@ func dialProxy(s settings) (net.Conn, error) {
 		conn.Close()
 		return nil, err
 	}
-	return proxyConn{conn, sync.OnceValue(func() string {
+	proxy := proxyConn{conn, sync.OnceValue(func() string {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_ = cmd.Wait()
 		return strings.TrimSpace(stderr.String())
-	})}, nil
+	})}
+	if !s.proxyPassesSocket {
+		return proxy, nil
+	}
+	theirs.Close() // so that the read ends if the command does
+	defer proxy.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	passed, err := receiveSocket(conn.(*net.UnixConn))
+	return passed, proxy.explain(err)
+}
+
+// receiveSocket takes the connection that a ProxyCommand hands over.
+func receiveSocket(from *net.UnixConn) (net.Conn, error) {
+	control := make([]byte, syscall.CmsgSpace(4))
+	_, size, _, _, err := from.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return nil, err
+	}
+	var fds []int
+	if messages, _ := syscall.ParseSocketControlMessage(control[:size]); len(messages) > 0 {
+		fds, _ = syscall.ParseUnixRights(&messages[0])
+	}
+	if len(fds) == 0 {
+		return nil, errors.New("the ProxyCommand passed no connection, though ProxyUseFdpass is set")
+	}
+	file := os.NewFile(uintptr(fds[0]), "proxy")
+	defer file.Close()
+	return net.FileConn(file)
 }
 
 func notInName(r rune) bool {

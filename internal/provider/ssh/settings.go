@@ -25,10 +25,14 @@ type settings struct {
 	identitiesOnly   bool
 	agent            string // a socket; empty for none
 
-	knownHostsFiles []string
-	hostKeyAlias    string
+	knownHostsFiles   []string
+	knownHostsCommand string
+	hostKeyAlias      string
 
 	jump, proxyCommand string
+	proxyPassesSocket  bool // ProxyUseFdpass
+
+	getenv func(string) string
 }
 
 func (s settings) address() string { return net.JoinHostPort(s.hostname, s.port) }
@@ -46,6 +50,7 @@ func (p *Provider) settingsOf(ctx context.Context, host gate.Host) (settings, er
 		identityFiles:   []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"},
 		agent:           p.opts.Getenv("SSH_AUTH_SOCK"),
 		knownHostsFiles: []string{"~/.ssh/known_hosts", "/etc/ssh/ssh_known_hosts"},
+		getenv:          p.opts.Getenv,
 	}
 	config := filepath.Join(home, ".ssh", "config")
 	if _, err := os.Stat(config); err != nil {
@@ -59,35 +64,25 @@ func (p *Provider) settingsOf(ctx context.Context, host gate.Host) (settings, er
 		case err != nil:
 			return s, err
 		default:
-			s.read(dump, p.opts.Getenv)
+			s.read(dump)
 		}
 	}
 
-	tokens := s.tokens("%d", home, "%u", p.opts.Getenv("USER"))
-	expand := func(path string) string {
-		if rest, ok := strings.CutPrefix(path, "~/"); ok {
-			path = "%d/" + rest
-		}
-		return tokens.Replace(path)
-	}
 	for _, paths := range [][]string{s.identityFiles, s.certificateFiles, s.knownHostsFiles} {
 		for i := range paths {
-			paths[i] = expand(paths[i])
+			paths[i] = s.expand(paths[i])
 		}
 	}
-	s.agent = expand(s.agent)
+	s.agent = s.expand(s.agent)
+	s.jump = s.tokens().Replace(s.jump)
 	if host.KnownHostsFile != "" {
 		s.knownHostsFiles = []string{host.KnownHostsFile}
+		s.knownHostsCommand = ""
 	}
 	if host.Jump != "" {
 		s.jump, s.proxyCommand = host.Jump, ""
 	}
 	return s, nil
-}
-
-// tokens replaces ssh_config's tokens about the host, and more.
-func (s settings) tokens(more ...string) *strings.Replacer {
-	return strings.NewReplacer(append(more, "%%", "%", "%h", s.hostname, "%n", s.alias, "%p", s.port, "%r", s.user)...)
 }
 
 func askSSH(ctx context.Context, host gate.Host, home, config string) (string, error) {
@@ -111,7 +106,7 @@ func askSSH(ctx context.Context, host gate.Host, home, config string) (string, e
 }
 
 // read takes the settings from the output of ssh -G.
-func (s *settings) read(dump string, getenv func(string) string) {
+func (s *settings) read(dump string) {
 	s.identityFiles, s.knownHostsFiles = nil, nil
 	for line := range strings.Lines(dump) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -132,12 +127,18 @@ func (s *settings) read(dump string, getenv func(string) string) {
 			if value == "none" {
 				s.agent = ""
 			} else if value != "SSH_AUTH_SOCK" {
-				s.agent = os.Expand(value, getenv)
+				s.agent = os.Expand(value, s.getenv)
 			}
 		case "userknownhostsfile":
 			s.knownHostsFiles = append(splitPaths(value), s.knownHostsFiles...)
 		case "globalknownhostsfile":
 			s.knownHostsFiles = append(s.knownHostsFiles, splitPaths(value)...)
+		case "knownhostscommand":
+			if value != "none" {
+				s.knownHostsCommand = value
+			}
+		case "proxyusefdpass":
+			s.proxyPassesSocket = value == "yes"
 		case "hostkeyalias":
 			s.hostKeyAlias = value
 		case "proxyjump":

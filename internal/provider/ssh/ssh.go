@@ -46,7 +46,11 @@ func (p *Provider) Check(ctx context.Context, host gate.Host) (receipt.HostFacts
 	if err != nil {
 		return receipt.HostFacts{}, err
 	}
-	return r.facts(), nil
+	facts := r.facts()
+	if r.keys.empty() { // only a login can tell whether the host needs one
+		facts.Warning = r.keys.none(r.settings)
+	}
+	return facts, nil
 }
 
 // Create implements [provider.Provider].
@@ -91,9 +95,10 @@ func (p *Provider) newRoute(ctx context.Context, host gate.Host, jumps int) (*ro
 	} else if host.IdentityFile != "" {
 		s.identityFiles = append([]string{host.IdentityFile}, s.identityFiles...)
 	}
-	r := &route{settings: s}
-	if r.keys, err = newKeyring(s); err != nil {
-		return nil, err
+	r := &route{settings: s, keys: newKeyring(s)}
+	// Some hosts let a user in with no key, but the block's own key must be usable.
+	if host.IdentityFile != "" && r.keys.empty() {
+		return nil, r.keys.none(s)
 	}
 	if host.HostKey != "" {
 		r.trust, err = pinned(s, host.HostKey)
@@ -127,9 +132,6 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 	signers, done := r.keys.signers()
 	defer done()
 	defer context.AfterFunc(ctx, done)() // an agent may wait for a touch
-	if len(signers) == 0 {
-		return nil, r.keys.none(r.settings)
-	}
 	target := sshconn.Target{
 		Address: r.address(), User: r.user,
 		Signers: func() ([]ssh.Signer, error) { return signers, nil },
@@ -146,7 +148,7 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 			return jump.Tunnel(ctx, address)
 		}
 	} else if r.proxyCommand != "" {
-		target.Dial = func(context.Context, string) (net.Conn, error) { return dialProxy(r.settings) }
+		target.Dial = func(ctx context.Context, _ string) (net.Conn, error) { return dialProxy(ctx, r.settings) }
 	}
 	conn, err := sshconn.Dial(ctx, target)
 	if err == nil {
@@ -161,6 +163,9 @@ func (r *route) dial(ctx context.Context) (*sshconn.Conn, error) {
 			WithHint("name the right one in identity_file; its .pub file selects it in ssh-agent")
 	}
 	if strings.Contains(err.Error(), "unable to authenticate") {
+		if len(signers) == 0 {
+			return nil, r.keys.none(r.settings)
+		}
 		var offered []string
 		for _, signer := range signers {
 			offered = append(offered, ssh.FingerprintSHA256(signer.PublicKey()))

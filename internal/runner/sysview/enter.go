@@ -12,9 +12,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/user"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"gatekeeper/internal/gate"
@@ -30,9 +28,6 @@ const (
 	Rootless Stage = "rootless" // root of a user namespace
 	Rooted   Stage = "root"     // real root
 )
-
-// Elsewhere is the advice for a machine on which no view can be made.
-const Elsewhere = "or declare a docker, ssh or cloud host"
 
 // OutsideFD is the descriptor at which the later stages find the file that Start was given.
 const OutsideFD = 4
@@ -82,19 +77,9 @@ func Refused(stage Stage, err error) error {
 // startMapped starts cmd and maps its root to this user and its other ids to
 // this user's subordinate ranges.
 func startMapped(cmd *exec.Cmd) (*exec.Cmd, error) {
-	me, err := user.Current()
+	uids, gids, err := SubordinateIDs()
 	if err != nil {
-		me = &user.User{Uid: strconv.Itoa(os.Getuid()), Username: strconv.Itoa(os.Getuid())}
-	}
-	uids, uidErr := subordinate("/etc/subuid", me)
-	gids, gidErr := subordinate("/etc/subgid", me)
-	_, toolErr := exec.LookPath("newuidmap")
-	for _, err := range []error{uidErr, gidErr, toolErr} {
-		if err != nil {
-			return nil, gate.Reasonf(gate.BadHost, "cannot create a separate user without root: %v", err).WithHint(
-				"use --sudo (on an ssh host, root or a user with passwordless sudo); or install uidmap and run: sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 %s; %s",
-				me.Username, Elsewhere)
-		}
+		return nil, err
 	}
 	wait, release, err := os.Pipe()
 	if err != nil {
@@ -121,27 +106,6 @@ func startMapped(cmd *exec.Cmd) (*exec.Cmd, error) {
 	}
 	_, err = release.Write([]byte{1})
 	return cmd, err
-}
-
-// rangeSize covers every id that useradd may choose.
-const rangeSize = 65535
-
-// subordinate returns the start of the user's first range that is large enough.
-func subordinate(path string, me *user.User) (string, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	for line := range strings.Lines(string(text)) {
-		fields := strings.Split(strings.TrimSpace(line), ":")
-		if len(fields) != 3 || (fields[0] != me.Username && fields[0] != me.Uid) {
-			continue
-		}
-		if size, err := strconv.Atoi(fields[2]); err == nil && size >= rangeSize {
-			return fields[1], nil
-		}
-	}
-	return "", fmt.Errorf("%s has no range of 65536 ids for %s", path, me.Username)
 }
 
 // AwaitIDs is the Unmapped stage. Once its ids are mapped the process starts

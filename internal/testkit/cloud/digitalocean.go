@@ -154,6 +154,11 @@ func (d *digitalOcean) createFirewall(r *request) reply {
 	if !d.shows(r, droplet) {
 		return unprocessable("invalid droplet id")
 	}
+	for _, rule := range order.OutboundRules {
+		if first, _, _ := strings.Cut(rule.PortRange, "-"); first == "0" || (first == "") != (rule.Protocol == "icmp") {
+			return unprocessable("You must specify a positive value for ports.")
+		}
+	}
 	firewall := d.add(Item{Kind: Firewall, Name: order.Name})
 	firewall.ID, firewall.state = fmt.Sprintf("00000000-0000-4000-8000-%012d", firewall.number), starting
 	d.after(d.options.CreateTime/2, func() {

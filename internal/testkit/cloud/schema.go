@@ -28,7 +28,15 @@ var (
 
 func loader(name string) func() (*openapi3.T, error) {
 	return sync.OnceValues(func() (*openapi3.T, error) {
-		return openapi3.NewLoader().LoadFromFile(filepath.Join(schemaDir, name+".json"))
+		spec, err := openapi3.NewLoader().LoadFromFile(filepath.Join(schemaDir, name+".json"))
+		if err != nil {
+			return nil, err
+		}
+		// DigitalOcean's document demands ports in every rule, but its own doctl sends none for ICMP.
+		if rule := spec.Components.Schemas["firewall_rule_base"]; rule != nil {
+			rule.Value.Required = []string{"protocol"}
+		}
+		return spec, nil
 	})
 }
 

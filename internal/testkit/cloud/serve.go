@@ -17,21 +17,23 @@ type Fault int
 
 // The faults.
 const (
-	None      Fault = iota
-	Fail            // 503, and not carried out
-	Hang            // no answer until the caller gives up, and not carried out
-	LoseReply       // carried out, and the connection is dropped
-	Late            // the connection is dropped, and it is carried out LateBy afterwards
-	Throttle        // 429
-	Deny            // 403
-	Backfire        // a server's create or delete is accepted, and then comes to nothing
+	None         Fault = iota
+	Fail               // 503, and not carried out
+	Hang               // no answer until the caller gives up, and not carried out
+	LoseReply          // carried out, and the connection is dropped
+	Late               // the connection is dropped, and it is carried out LateBy afterwards
+	Throttle           // 429
+	Deny               // 403
+	Backfire           // a server's create or delete is accepted, and then comes to nothing
+	Maintenance        // Hetzner's 403 "maintenance", and not carried out
+	ServiceError       // Hetzner's 422 "service_error", and not carried out
 )
 
 // LateBy is the delay of [Late].
 const LateBy = 2 * time.Second
 
 func (f Fault) String() string {
-	return []string{"none", "error", "hang", "lost reply", "late", "429", "403", "backfire"}[f]
+	return []string{"none", "error", "hang", "lost reply", "late", "429", "403", "backfire", "maintenance", "service error"}[f]
 }
 
 // Call is a request that a stand-in received.
@@ -179,6 +181,10 @@ func (a *API) answer(call Call, r *request, handle handler, header http.Header) 
 		return a.vendor.refusal(http.StatusTooManyRequests)
 	case call.Fault == Fail:
 		return a.vendor.refusal(http.StatusServiceUnavailable)
+	case call.Fault == Maintenance:
+		return hetznerError(http.StatusForbidden, "maintenance", "cannot perform operation due to maintenance")
+	case call.Fault == ServiceError:
+		return hetznerError(http.StatusUnprocessableEntity, "service_error", "error within a service")
 	case call.Fault == Deny,
 		(token == a.Tokens.ReadOnly || r.stranger && r.Method == http.MethodPost) && r.Method != http.MethodGet,
 		token == a.Tokens.NoDelete && r.Method == http.MethodDelete:
