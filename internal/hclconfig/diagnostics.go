@@ -77,10 +77,12 @@ func (all Diagnostics) Error() string {
 // terminal.
 const maxDiagnostics = 100
 
-// diagnostic is HCL's, with the message in Summary and the hint in Detail.
+// diagnostic is like HCL's, with the message in Summary and the hint in Detail.
 type diagnostic struct {
-	hcl.Diagnostic
-	missingFile bool // it is an error, and its cause is that a file is not there
+	Severity        hcl.DiagnosticSeverity
+	Summary, Detail string
+	Subject         *hcl.Range
+	missingFile     bool // it is an error, and its cause is that a file is not there
 }
 
 func (d *diagnostic) hint(format string, args ...any) { d.Detail = fmt.Sprintf(format, args...) }
@@ -106,7 +108,7 @@ func (r *reporter) errorf(at hcl.Range, format string, args ...any) *diagnostic 
 }
 
 func (r *reporter) warnf(at hcl.Range, format string, args ...any) *diagnostic {
-	d := &diagnostic{Diagnostic: hcl.Diagnostic{Severity: hcl.DiagWarning, Summary: fmt.Sprintf(format, args...), Subject: &at}}
+	d := &diagnostic{Severity: hcl.DiagWarning, Summary: fmt.Sprintf(format, args...), Subject: &at}
 	r.found = append(r.found, d)
 	return d
 }

@@ -28,14 +28,14 @@ var moduleAttributes = []string{"source", "for_each", "host"}
 // module is a parsed gate file. All that call it share it.
 type module struct {
 	body      hcl.Body // nil after a syntax error
-	name      string   // what messages call the file
+	fileName  string   // what messages call the file
 	real      string   // its path, once links are followed
 	files     *files
 	functions map[string]function.Function
 }
 
 func (l *loader) newModule(name, real string, raw []byte, f *files) *module {
-	return &module{body: l.parse(name, raw), name: name, real: real, files: f, functions: f.functions(l.budget)}
+	return &module{body: l.parse(name, raw), fileName: name, real: real, files: f, functions: f.functions(l.budget)}
 }
 
 // callers returns the module blocks that lead to this file, the innermost first.
@@ -106,9 +106,9 @@ func (b *block) findModule() *module {
 		b.errorf("source", "module %q: %v", b.name, err).hint("source is a folder that holds a %s, from this file's folder", DefaultName)
 		return nil
 	}
-	chain := []string{m.name}
+	chain := []string{m.fileName}
 	for l := b.loader; ; l = l.call.loader {
-		chain = append(chain, l.module.name)
+		chain = append(chain, l.fileName)
 		if l.real == m.real {
 			slices.Reverse(chain)
 			b.errorf("source", "module %q makes a cycle: %s", b.name, strings.Join(chain, " calls ")).hint("a module may not call itself, or a file that leads to it")
@@ -161,7 +161,7 @@ func (b *block) readModule(name string) (*module, error) {
 	if !b.budget.spend(float64(moduleByteCost*len(raw)), b.at("source")) {
 		return nil, errTooMuchWork
 	}
-	shown := filepath.Join(filepath.Dir(b.module.name), name)
+	shown := filepath.Join(filepath.Dir(b.fileName), name)
 	b.modules[path] = b.newModule(shown, b.files.reals[path], raw, b.files.in(filepath.Dir(path)))
 	return b.modules[path], nil
 }
@@ -186,7 +186,7 @@ func (l *loader) takeArguments() {
 		if slices.Contains(moduleAttributes, name) {
 			l.report.errorf(v.block.header, "a module's variable cannot be called %q", name).hint("the module block has that attribute itself, so choose another name")
 		} else if v.source == "" {
-			call.missing("module %q needs the argument %q", call.name, name).hint("add %s = …, or give the variable a default in %s", name, l.module.name)
+			call.missing("module %q needs the argument %q", call.name, name).hint("add %s = …, or give the variable a default in %s", name, l.fileName)
 		}
 	}
 }
@@ -204,7 +204,7 @@ func Files(path string) ([]string, error) {
 	var names []string
 	for i := 0; i < len(found); i++ {
 		l.module = found[i]
-		names = append(names, l.module.name)
+		names = append(names, l.fileName)
 		if l.body == nil {
 			continue
 		}
