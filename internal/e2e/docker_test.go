@@ -121,7 +121,9 @@ perl -MSocket -e 'socket S, PF_INET, SOCK_STREAM, 0; bind S, sockaddr_in(8080, I
 		}
 		p := newProject(t, testkit.Files{"gate.hcl": strings.Replace(string(example), "python:3.13", engine.Image, 1)})
 		p.Env = append(p.Env, "DOCKER_HOST="+e.Host)
+		holds := p.withDebugLog()
 		p.apply().ends()
+		holds("api=docker method=POST", "/containers/create status=201")
 	})
 
 	t.Run("with apply and its reaper killed, the container goes by itself", func(t *testing.T) {

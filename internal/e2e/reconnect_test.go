@@ -367,7 +367,7 @@ func (h relayed) survivesRandomFault(t *testing.T, random *rand.Rand, calm calmR
 	case !struck.Load():
 		return ""
 	case reconnected == 0:
-		return fault.name + ", with no message about it"
+		return fault.name + ", which was over by itself, or came in the first login or the last moment"
 	}
 	return fault.name + ", and it reconnected"
 }
