@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,8 @@ import (
 func applyCommand() *cobra.Command {
 	var choice gateFlags
 	var x execution
-	var signKey string
+	var signKey, resumeDir string
+	var trials int
 	var credentials []string
 	cmd := &cobra.Command{
 		Use:   "apply [PATH]",
@@ -59,6 +61,14 @@ not confirmed.`,
 			x.hostFile = file.Path
 			x.hostVars = choice.varFlags
 			x.run = lifecycle.NewRunID()
+			if cmd.Flags().Changed("resume") {
+				return x.resumeFrom(cmd.Context(), resumeDir, file, gates, len(choice.gates) > 0)
+			}
+			if cmd.Flags().Changed("trials") {
+				if gates, err = file.Trials(gates, trials); err != nil {
+					return err
+				}
+			}
 			if x.out == "" {
 				if x.out, err = defaultOut(gates[0].Config, x.run); err != nil {
 					return err
@@ -73,6 +83,9 @@ not confirmed.`,
 	flags.IntVar(&x.parallelism, "parallelism", 4, "run at most `N` gates at once")
 	flags.StringVar(&signKey, "sign-key", "", "sign each receipt with this SSH key `FILE`, or with ssh-agent's half of a public key")
 	flags.StringArrayVar(&credentials, "credential", nil, "mint and revoke a secret for each gate with a program, as `NAME=PROGRAM` (repeatable)")
+	flags.StringVar(&resumeDir, "resume", "", "finish the BLOCKED and unfinished gates of this `EVIDENCE`, in place or in a copy at --out")
+	flags.IntVar(&trials, "trials", 0, "run each gate `N` times, and end with pass rates")
+	cmd.MarkFlagsMutuallyExclusive("resume", "trials")
 	flags.BoolVar(&x.runFrozen, "run-frozen", false, "also run the checks that are frozen")
 	flags.BoolVar(&x.noCache, "no-cache", false, "run every setup afresh, and save no cache")
 	flags.BoolVar(&x.sudo, "sudo", false, "start the local host's runner with sudo -n")
@@ -86,9 +99,16 @@ func (x *execution) apply(ctx context.Context, gates []*gate.Gate) error {
 	if err != nil {
 		return err
 	}
-	err = finishRun(x.out, runs)
+	var others []view.Run
+	if x.resumed != nil {
+		runs = x.withStanding(runs)
+		others = view.RunsOf(x.resumed.Others)
+	}
+	err = finishRun(x.out, slices.Concat(runs, others))
 	if !x.json {
 		view.Summary(stdout, runs, viewOptions(x.verbose))
+	} else if view.HasTrials(runs) {
+		_ = view.TrialsJSON(stdout, runs) // like any event, it may have no reader
 	}
 	if err != nil {
 		// Each gate's own evidence is whole, so its verdict stands.

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,15 +26,22 @@ type job struct {
 	user    string
 	expires time.Time // when the host does; zero until it is ready
 
+	preset installedPreset
+	shared shared // from the last attempt
+
 	credentials *credentials
 	inputs      inputs
-	rooms       *rooms         // nil until the host is ready
+	rooms       *rooms         // of the attempt on record; nil until it starts
 	background  sync.WaitGroup // work that overlaps the steps
 }
 
 func newJob(r *run, g *gate.Gate, h host, user string, o Outcome) *job {
 	credentials := newCredentials(r, g)
 	rec := &recorder{run: credentials.run, gate: g, record: &record.Record{RunFrozen: r.RunFrozen}, result: o.Result, evidence: o.Evidence}
+	rec.lasting = slices.Clone(o.Result.Warnings)
+	if start := r.Resume[g.Name]; start != nil {
+		rec.takeOver(start)
+	}
 	return &job{recorder: rec, host: h, user: user, credentials: credentials}
 }
 
@@ -69,14 +77,19 @@ func (j *job) occupyHost(ctx context.Context, work func(graceCtx context.Context
 	j.emit(event.Event{Type: event.GateStarted})
 
 	j.try(ctx, func() error { return work(graceCtx) })
-	j.background.Wait()
-	if j.rooms != nil {
-		j.try(ctx, j.rooms.close)
-	}
+	j.closeRooms(ctx)
 	j.inputs.close()
 
 	j.progress("tearing down")
 	return j.host.release(j.user)
+}
+
+// closeRooms ends all that an attempt has started. It may be called again.
+func (j *job) closeRooms(ctx context.Context) {
+	j.background.Wait()
+	if j.rooms != nil && !j.rooms.closed {
+		j.try(ctx, j.rooms.close)
+	}
 }
 
 // try runs a part of the gate, and puts its error on record. Not even a panic
@@ -119,26 +132,29 @@ func (j *job) work(ctx, graceCtx context.Context) error {
 	if err := j.credentials.mint(ctx, graceCtx); err != nil {
 		return err
 	}
-	if err := j.preflight(ctx); err != nil || !verdict.MayGoOn(j.gate, j.record) {
+	if err := j.preflight(ctx); err != nil || j.gate.Agent == nil && !verdict.MayGoOn(j.gate, j.record) {
 		return err
 	}
-	return j.inRooms(ctx, graceCtx, (*rooms).followPlan)
-}
-
-// inRooms gets the host ready, and then runs work within the wall clock.
-func (j *job) inRooms(ctx, graceCtx context.Context, work func(*rooms) error) error {
+	j.checkpoint()
 	if err := j.provision(ctx); err != nil {
 		return err
 	}
-	preset, err := j.installPreset(ctx)
-	if err != nil {
-		return err
+	return j.attempts(ctx, graceCtx)
+}
+
+// inRooms runs work on the host, which is ready, within the wall clock. Its first call starts that clock.
+func (j *job) inRooms(ctx, graceCtx context.Context, work func(*rooms) error) (err error) {
+	if j.preset.key == "" && j.record.Kept == nil {
+		if j.preset, err = j.installPreset(ctx); err != nil {
+			return err
+		}
 	}
 	network, err := newNetworkLog(j.recorder)
 	if err != nil {
 		return err
 	}
-	j.rooms = &rooms{recorder: j.recorder, inputs: &j.inputs, host: j.host, user: j.user, preset: preset, network: network, graceCtx: graceCtx}
+	j.rooms = &rooms{recorder: j.recorder, inputs: &j.inputs, host: j.host, user: j.user, preset: j.preset, network: network, graceCtx: graceCtx}
+	j.rooms.shared = j.shared
 	return j.rooms.withinWallClock(ctx, work)
 }
 

@@ -62,6 +62,9 @@ func Shell(ctx context.Context, cfg Config, g *gate.Gate, request ShellRequest) 
 		if err := j.preflight(ctx); err != nil {
 			return err
 		}
+		if err := j.provision(ctx); err != nil {
+			return err
+		}
 		return j.inRooms(ctx, graceCtx, func(x *rooms) error {
 			room, err := x.prepareShell(request.Room)
 			if err != nil {
