@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [install, live, vm]
+  build-tags: [install, kubernetes, live, vm]
   allow-parallel-runners: true
 linters:
   default: standard
@@ -44,6 +44,12 @@ linters:
           allow: [gatekeeper/internal/provider/catalog$]
           deny:
             - {pkg: gatekeeper/internal/provider, desc: reading a gate file needs no provider's code or SDK}
+        kubernetes:
+          files: [$all]
+          deny:
+            - {pkg: k8s.io/api/, desc: &kubernetes the API's generated types are slow to compile and would double the program}
+            - {pkg: k8s.io/client-go/kubernetes, desc: *kubernetes}
+            - {pkg: k8s.io/client-go/tools/remotecommand, desc: *kubernetes}
         hcl:
           files: [$all, "!**/internal/hclconfig/**", "!**/internal/scaffold/**", "!$test"]
           deny:

@@ -192,7 +192,7 @@ func kubeBlocksOnALostPod(t *testing.T, n kubeNamespace) {
 			p := n.checking(t, c.script, c.hostLine)
 			apply := p.startApply().await("now 2")
 			c.takeAway(t, strings.TrimPrefix(n.objects(t, "pods")[0], "pod/"))
-			n.isClean(p, apply.ends(gate.BadHost))
+			n.isClean(p, apply.ends(gate.ConnectionLost))
 			apply.says(c.words)
 		})
 	}
@@ -295,7 +295,7 @@ func kubeReconnects(t *testing.T, n kubeNamespace) {
 	without := n.checking(t, kubeLinger)
 	apply = without.startApply().await("now 2")
 	n.network.Cut()
-	n.isClean(without, apply.ends(gate.BadHost))
+	n.isClean(without, apply.ends(gate.ConnectionLost))
 }
 
 func kubeUsesItsServiceAccount(t *testing.T, n kubeNamespace) {

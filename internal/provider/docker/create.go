@@ -29,16 +29,6 @@ const (
 	createGrace = 3 * time.Second
 )
 
-// capabilities are the runner's. The rooms that it makes have none.
-var capabilities = []string{
-	"CHOWN", "DAC_OVERRIDE", "FOWNER", // install packages; lay out and remove the user's files
-	"SETUID", "SETGID", "SETPCAP", // become the user, with no way back
-	"KILL",             // end the user's processes
-	"SYS_ADMIN",        // make a room's namespaces and mounts
-	"NET_ADMIN",        // bring its loopback up
-	"NET_BIND_SERVICE", // answer DNS there
-}
-
 func (e *engine) Create(ctx context.Context, req provider.Request) (provider.Host, error) {
 	_, runner, err := e.platform(ctx)
 	if err != nil {
@@ -109,7 +99,7 @@ func containerOptions(claim provider.Claim, imageID string) client.ContainerCrea
 			// The stream holds source and secrets.
 			LogConfig: container.LogConfig{Type: "none"},
 			CapDrop:   []string{"ALL"},
-			CapAdd:    capabilities,
+			CapAdd:    provider.RunnerCapabilities(),
 			// The default AppArmor and SELinux profiles refuse every mount. Docker from
 			// the snap cannot start a container with no-new-privileges, so rooms set that themselves.
 			SecurityOpt: []string{"apparmor=unconfined", "label=disable"},
