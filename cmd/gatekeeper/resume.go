@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ func (x *execution) resumeFrom(ctx context.Context, dir string, file *hclconfig.
 	if dir == "" {
 		return errors.New("--resume is empty")
 	}
-	root, _ := git.Root(filepath.Dir(file.Path))
+	root, _ := git.Root(gates[0].Config.Folder())
 	opts := resume.Options{Config: verify.Config{Gates: gates, Root: root}, Narrowed: narrowed, Signer: x.signer}
 	if x.resumed, err = resume.Prepare(dir, opts); err != nil {
 		return err

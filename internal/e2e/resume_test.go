@@ -198,3 +198,18 @@ func TestResumeRefusesABranchThatHasMoved(t *testing.T) {
 	testkit.Git(t, p.Dir, "reset", "-q", "--hard", "HEAD^")
 	p.apply("--resume", p.Out).ends()
 }
+
+func TestResumeKeepsTheFlagsThatDecideWhatIsProved(t *testing.T) {
+	t.Parallel()
+	testkit.Tool(t, "curl", "curl")
+	address, end := outage(t)
+	s := story{agent: goodAgent, change: fixedApp, more: fmt.Sprintf("network { check = [%q] }", address)}
+	s.checks = hclCheck(isFixed) + hclCommand("check", "slow", "curl -fsS --noproxy '' http://"+address, `frozen = "it is slow"`)
+	s.files = testkit.Files{"gate.hcl": s.hcl("g") + s.hcl("other")}
+	p := s.project(t)
+	p.apply("--ref", "change", "--config-ref", "main", "--run-frozen").exits(2)
+	end()
+	p.apply("--resume", p.Out).exits(2).says("the run had --ref or --patch")
+	p.apply("--resume", p.Out, "--ref", "change", "--config-ref", "main", "--gate", "g").exits(2).says("1 PASS, 1 BLOCKED")
+	checksEnd(receipt.CheckPassed, receipt.CheckPassed)(t, p, p.receipt("g"))
+}

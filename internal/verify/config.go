@@ -9,7 +9,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
@@ -29,7 +28,7 @@ type Config struct {
 func GateNames(dir string) (names []string, _ error) {
 	records, err := evidence.Open(dir)
 	for _, rec := range records {
-		name, _, _ := strings.Cut(rec.Result.Gate, "@") // a trial's number follows
+		name, _ := gate.SplitTrial(rec.Result.Gate)
 		names = append(names, name)
 	}
 	return names, err
@@ -53,11 +52,14 @@ func (c *Config) Gate(name string) *gate.Gate {
 	return nil
 }
 
-// Differences says how a gate's evidence differs from what the file declares.
+// Differences says how a gate's evidence differs from the gate that would run now.
 func (c *Config) Differences(rec *evidence.Record) []string {
 	recorded, err := rec.Gate()
 	if err != nil {
 		return []string{err.Error()}
+	}
+	if declared := c.Gate(rec.Result.Gate); declared != nil && declared.GivenChange() == nil && recorded.GivenChange() != nil {
+		return []string{"the run had --ref or --patch"}
 	}
 	return c.differences(recorded, rec.Result)
 }
