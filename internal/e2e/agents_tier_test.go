@@ -65,14 +65,19 @@ func TestAgentOnAHostThatLacksItsTools(t *testing.T) {
 		host := api.HostBlock("h", `prepare = ["dpkg --purge --force-depends ripgrep", "! command -v rg"]`)
 		openCode.searchAndRepair(t, host, api.Env()...).says("Setting up ripgrep")
 	})
-	t.Run("Node 18", func(t *testing.T) {
+	t.Run("Node 18, which its commands keep", func(t *testing.T) {
 		cached := testkit.Cached(t, "node", "18", func(dir string) {
 			create := exec.Command(testkit.Tool(t, "micromamba", "micromamba"), "create", "--yes", "--prefix", dir+"/node", "--channel", "conda-forge", "nodejs=18")
 			if out, err := create.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}
 		})
-		geminiCLI.searchAndRepair(t, withNode, "PATH="+cached+"/node/bin:"+os.Getenv("PATH"))
+		m := model.Start(t, model.Do(model.Run("node --version | grep ^v18 && echo fixed >a.txt")))
+		p := geminiCLI.project(t, m, withNode, "", nil)
+		p.Env = append(p.Env, "PATH="+cached+"/node/bin:"+os.Getenv("PATH"))
+		r := p.startApply()
+		<-r.done // as above
+		r.ends()
 	})
 }
 
