@@ -78,6 +78,7 @@ func TestDocker(t *testing.T) {
 			test "$FROM_IMAGE" = yes
 			[[ $PATH = *:/opt/image/bin:* ]]
 			grep -x yes /etc/prepared
+			grep -q '^NoNewPrivs:.1' /proc/self/status
 			test "$(grep -c '^Cap.*0000000000000000$' /proc/self/status)" = 5
 			test -z "$(env | grep -E '^(container|DOCKER_HOST)=')"`)
 		p.run("plan").exits(0).says(engine.Image)
