@@ -58,6 +58,7 @@ func Rebuild(dir string, recorded *gate.Gate, r *receipt.Result, opts Options) (
 		Policy: gate.Policy{AllowSandboxPaths: true},
 	}
 	g.Source.History = recorded.Source.History
+	g.Containers = recorded.Containers
 	if !opts.Offline {
 		g.Network = gate.Network{Setup: recorded.Network.Setup, Check: recorded.Network.Check}
 	}

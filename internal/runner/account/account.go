@@ -108,27 +108,31 @@ func (u *User) As(f func() error) error {
 		return fmt.Errorf("cannot act as %s", u.Name)
 	}
 	if u.containerIDs > 0 {
-		if err := RaiseCapabilities(1 << unix.CAP_DAC_READ_SEARCH); err != nil {
-			return fmt.Errorf("cannot read the files of %s's containers: %w", u.Name, err)
+		err := changeCapabilities(func(halves *[2]unix.CapUserData) { halves[0].Effective |= 1 << unix.CAP_DAC_READ_SEARCH })
+		if err != nil {
+			return fmt.Errorf("reading the files of containers takes CAP_DAC_READ_SEARCH: %w", err)
 		}
 	}
 	return f()
 }
 
-// AllCapabilities is the set of every capability.
-const AllCapabilities = ^uint64(0)
+// RegainCapabilities gives this thread back all the runner's capabilities. The
+// kernel takes them away when a thread changes its user.
+func RegainCapabilities() error {
+	return changeCapabilities(func(halves *[2]unix.CapUserData) {
+		for i := range halves {
+			halves[i].Effective = halves[i].Permitted
+		}
+	})
+}
 
-// RaiseCapabilities gives this thread back those of the runner's capabilities
-// that are in the set. The kernel takes them away when a thread changes its user.
-func RaiseCapabilities(set uint64) error {
+func changeCapabilities(change func(halves *[2]unix.CapUserData)) error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var halves [2]unix.CapUserData
 	if err := unix.Capget(&header, &halves[0]); err != nil {
 		return err
 	}
-	for i := range halves {
-		halves[i].Effective |= halves[i].Permitted & uint32(set>>(32*i))
-	}
+	change(&halves)
 	return unix.Capset(&header, &halves[0])
 }
 

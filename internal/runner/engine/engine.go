@@ -40,6 +40,8 @@ type Engine struct {
 	Script string
 	// RoomEnv is for the room's commands.
 	RoomEnv []string
+	// Dirs are the paths at which it must find its own folder: [Dir], and any that it cannot be told to avoid.
+	Dirs []string
 }
 
 // podmanHelpers are the folders in which distributions keep netavark and aardvark-dns.
@@ -53,7 +55,7 @@ func Find() (Engine, error) {
 	}
 	switch {
 	case has("dockerd"):
-		return Engine{"dockerd", inNamespace(dockerd), dockerEnv}, nil
+		return Engine{"dockerd", inNamespace(dockerd), dockerEnv, []string{Dir}}, nil
 	case !has("podman"):
 		return Engine{}, errors.New("it has neither dockerd nor podman")
 	}
@@ -68,7 +70,7 @@ func Find() (Engine, error) {
 		}
 	}
 	script := fmt.Sprintf(podman, strings.Join(podmanHelpers, `", "`))
-	return Engine{"podman", inNamespace(script), slices.Concat(dockerEnv, podmanEnv)}, nil
+	return Engine{"podman", inNamespace(script), slices.Concat(dockerEnv, podmanEnv), []string{Dir, "/var/cache/containers"}}, nil
 }
 
 // inNamespace wraps a script so that it runs as root of the user namespace, in a copy of the room's mounts.
@@ -93,6 +95,7 @@ export CONTAINERS_CONF=$HOME/containers.conf CONTAINERS_STORAGE_CONF=$HOME/stora
 cat >"$CONTAINERS_CONF" <<END
 [containers]
 cgroups = "disabled"
+default_sysctls = ["net.ipv4.ip_unprivileged_port_start=0"] # as Docker has it
 default_ulimits = []
 http_proxy = false
 keyring = false

@@ -77,7 +77,7 @@ func newUserNamespace(spec Spec) (user, network *os.File, err error) {
 	if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(spec.UID), unchanged); errno != 0 {
 		return nil, nil, errno
 	}
-	if err := account.RaiseCapabilities(account.AllCapabilities); err != nil {
+	if err := account.RegainCapabilities(); err != nil {
 		return nil, nil, err
 	}
 	holder := exec.Command("cat") // It only keeps the namespaces alive until they are open.

@@ -41,13 +41,18 @@ func firstContainerID(stage sysview.Stage, uid int) int {
 
 // planEngine adds to a room what its engine will need.
 func (r *openRoom) planEngine(stage sysview.Stage, spec *room.Spec) (err error) {
+	spec.FirstContainerID = firstContainerID(stage, r.user.UID)
+	r.user = r.user.WithContainers(spec.FirstContainerID, room.ContainerIDs)
+	if err := r.user.As(func() error { return nil }); err != nil {
+		return noEngine(err)
+	}
 	if r.engine, err = engine.Find(); err != nil {
 		return noEngine(err)
 	}
 	dir := filepath.Join(r.dir, engineName)
-	spec.Writable = append(spec.Writable, room.Bind{From: dir, To: engine.Dir})
-	spec.FirstContainerID = firstContainerID(stage, r.user.UID)
-	r.user = r.user.WithContainers(spec.FirstContainerID, room.ContainerIDs)
+	for _, at := range r.engine.Dirs {
+		spec.Writable = append(spec.Writable, room.Bind{From: dir, To: at})
+	}
 	r.env = slices.Concat(r.engine.RoomEnv, r.env)
 	return errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, r.user.UID, r.user.GID))
 }
