@@ -29,6 +29,7 @@ type shellFlags struct {
 	replayFlags
 	gate, room string
 	noPatch    bool
+	step       gate.StepName
 }
 
 func shellCommand() *cobra.Command {
@@ -66,6 +67,9 @@ its end; 3 when the teardown is not confirmed.`,
 			if err != nil {
 				return err
 			}
+			if name := cmp.Or(f.step.Check, f.step.Setup); g.Step(f.step).Name != name {
+				return fmt.Errorf("gate %s has no such step: %q", g.Name, name)
+			}
 			return f.open(cmd.Context(), g, command)
 		},
 	}
@@ -73,6 +77,9 @@ its end; 3 when the teardown is not confirmed.`,
 	flags.StringVar(&f.gate, "gate", "", "the `NAME` of the gate, where there are several")
 	flags.StringVar(&f.room, "room", string(gate.ProofRoom), "the `ROOM` to open: work, which is the agent's, or proof")
 	flags.BoolVar(&f.noPatch, "no-patch", false, "leave the commit as it is")
+	flags.StringVar(&f.step.Check, "check", "", "take the dir and env of the check or tests block `NAME` and, in the work room, its red_with")
+	flags.StringVar(&f.step.Setup, "setup", "", "take the dir and env of the setup `NAME`")
+	cmd.MarkFlagsMutuallyExclusive("check", "setup")
 	flags.StringVar(&f.host, "host", "", "use this host of the gate file or of --config, as `PROVIDER.NAME`, or local")
 	flags.BoolVar(&f.noCache, "no-cache", false, "run every setup, and neither read nor write a cache")
 	flags.BoolVar(&f.sudo, "sudo", false, "start the local host's runner with sudo -n")
@@ -131,7 +138,8 @@ func (f *shellFlags) declaredGate(cmd *cobra.Command, path string) (*gate.Gate, 
 		return nil, chooseGate(names)
 	}
 	g := gates[0]
-	if f.noPatch || f.room == string(gate.WorkRoom) { // A given patch is not in the gate's work room.
+	// Of a given patch, the gate's work room holds only what a red_with picks.
+	if f.noPatch || f.room == string(gate.WorkRoom) && len(g.Step(f.step).RedWith) == 0 {
 		g.Patch = nil
 	}
 	return g, nil
@@ -178,7 +186,7 @@ func (f *shellFlags) recordedGate(cmd *cobra.Command, dir string) (_ *gate.Gate,
 		return nil, chooseGate(names)
 	}
 	rec := report.Gates[chosen].Record
-	g, notes, err := replay.ForShell(rec, gate.Room(f.room), !f.noPatch, f.Options)
+	g, notes, err := replay.ForShell(rec, gate.Room(f.room), f.step, !f.noPatch, f.Options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a room of gate %s: %w", rec.Result.Gate, err)
 	}
@@ -213,7 +221,7 @@ func (f *shellFlags) open(signalled context.Context, g *gate.Gate, command []str
 
 	room := gate.Room(f.room)
 	outcome, err := lifecycle.Shell(ctx, cfg, g, lifecycle.ShellRequest{
-		Room: room, Script: shellScript(room, command), Env: operator.env(),
+		Room: room, Step: f.step, Script: shellScript(room, command), Env: operator.env(),
 		Attach: func(ends time.Time) (lifecycle.ShellStreams, error) {
 			shown.Close()
 			if len(command) == 0 && operator.isTerminal {

@@ -15,12 +15,7 @@ import (
 // checks and, in the work room, the agent.
 func (x *rooms) beforeProof(r *room) error {
 	if len(r.With) > 0 {
-		part, err := x.inputs.patch.Subset(x.wall, r.With)
-		if err != nil {
-			return gate.ReasonOf(err, gate.BadSource)
-		}
-		defer part.Close()
-		if err := x.apply(r, part, false); err != nil {
+		if err := x.applyPart(r); err != nil {
 			return err
 		}
 	}
@@ -115,6 +110,16 @@ func (x *rooms) runControl(r *room, control verdict.Control) error {
 		}
 	}
 	return nil
+}
+
+// applyPart applies those of the patch's files that a red room holds.
+func (x *rooms) applyPart(r *room) error {
+	part, err := x.inputs.patch.Subset(x.wall, r.With)
+	if err != nil {
+		return gate.ReasonOf(err, gate.BadSource)
+	}
+	defer part.Close()
+	return x.apply(r, part, false)
 }
 
 func (x *rooms) apply(r *room, patch *source.Patch, commit bool) error {

@@ -15,7 +15,8 @@ import (
 
 // ShellRequest asks for one command in a new room of a gate, in place of its agent or its checks.
 type ShellRequest struct {
-	Room   gate.Room // work or proof
+	Room   gate.Room     // work or proof
+	Step   gate.StepName // whose dir, env and red_with it takes, if any
 	Script string
 	Env    []string // variables that the gate's own override
 
@@ -66,7 +67,7 @@ func Shell(ctx context.Context, cfg Config, g *gate.Gate, request ShellRequest) 
 			return err
 		}
 		return j.inRooms(ctx, graceCtx, func(x *rooms) error {
-			room, err := x.prepareShell(request.Room)
+			room, err := x.prepareShell(request.Room, x.gate.Step(request.Step).RedWith)
 			if err != nil {
 				return err
 			}
@@ -104,12 +105,14 @@ func forShell(declared *gate.Gate, room gate.Room) *gate.Gate {
 }
 
 // prepareShell opens the room, applies the patch and runs the setups.
-func (x *rooms) prepareShell(name gate.Room) (*room, error) {
+func (x *rooms) prepareShell(name gate.Room, redWith []string) (*room, error) {
 	planned := plan.Room{Role: plan.Proof, Name: name}
 	if name == gate.WorkRoom {
 		planned.Role = plan.Red
 		if x.gate.Agent != nil {
 			planned.Role = plan.Work
+		} else {
+			planned.With = redWith
 		}
 	}
 	r, err := x.open(planned)
@@ -119,7 +122,12 @@ func (x *rooms) prepareShell(name gate.Room) (*room, error) {
 	x.enter(r)
 	r.watch = nil
 	if len(x.record.Changed()) > 0 {
-		if err := x.apply(r, x.inputs.patch, r.Role == plan.Proof && x.gate.Source.CommitPatch); err != nil {
+		if len(r.With) > 0 {
+			err = x.applyPart(r)
+		} else {
+			err = x.apply(r, x.inputs.patch, r.Role == plan.Proof && x.gate.Source.CommitPatch)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -142,6 +150,9 @@ func (x *rooms) runShell(r *room, request ShellRequest) (exitCode int, err error
 		}
 		cmd = x.checkCommand(r, gate.KindCheck, all)
 	}
+	step := x.gate.Step(request.Step)
+	cmd.Dir = step.Dir
+	cmd.Env = append(x.run.commandEnv(gate.Command{Env: step.Env}), cmd.Env...)
 	cmd.Script = request.Script
 	cmd.Defaults = append(cmd.Defaults, request.Env...)
 	ends, _ := x.wall.Deadline()

@@ -15,7 +15,7 @@ import (
 
 // ForShell rebuilds a gate from verified evidence, for a shell in one of its
 // rooms. The notes say what the room may reach, and what it goes without.
-func ForShell(rec *evidence.Record, room gate.Room, withPatch bool, opts Options) (_ *gate.Gate, notes []string, _ error) {
+func ForShell(rec *evidence.Record, room gate.Room, step gate.StepName, withPatch bool, opts Options) (_ *gate.Gate, notes []string, _ error) {
 	recorded, err := rec.Gate()
 	if err != nil {
 		return nil, nil, err
@@ -36,7 +36,7 @@ func ForShell(rec *evidence.Record, room gate.Room, withPatch bool, opts Options
 	if result.Patch != nil && result.Patch.Withheld {
 		return nil, nil, errors.New("its patch was withheld, because it held a secret; --no-patch opens the room without it")
 	}
-	isAgents := room == gate.WorkRoom && recorded.Agent != nil
+	isAgents := room == gate.WorkRoom && recorded.Agent != nil && len(recorded.Step(step).RedWith) == 0
 	if isAgents {
 		for i := range recorded.Checks {
 			recorded.Checks[i].Secrets = nil
@@ -45,6 +45,9 @@ func ForShell(rec *evidence.Record, room gate.Room, withPatch bool, opts Options
 	g, withheld, err := Rebuild(dir, recorded, &result, opts)
 	if err != nil {
 		return nil, nil, err
+	}
+	for i := range g.Checks {
+		g.Checks[i].RedWith = recorded.Checks[i].RedWith
 	}
 	if result.Patch == nil || len(result.Patch.Paths) == 0 {
 		g.Patch = nil

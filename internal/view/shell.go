@@ -1,6 +1,7 @@
 package view
 
 import (
+	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -34,7 +35,12 @@ func shellCommand(run Run) string {
 	if broken.Room == gate.WorkRoom {
 		words = append(words, "--room", string(gate.WorkRoom))
 	}
-	beforeChange := broken.Room != gate.ProofRoom && broken.Kind != gate.KindAgent
+	flag, step := declaredStep(run, broken)
+	hasPart := broken.Kind == gate.KindRed && len(step.RedWith) > 0
+	if step.Dir != "" || len(step.Env) > 0 || hasPart {
+		words = append(words, flag, step.Name)
+	}
+	beforeChange := broken.Room != gate.ProofRoom && broken.Kind != gate.KindAgent && !hasPart
 	if r.Patch != nil && (beforeChange || r.Patch.Withheld) {
 		words = append(words, "--no-patch")
 	}
@@ -43,6 +49,21 @@ func shellCommand(run Run) string {
 		words[i] = shellWord(word)
 	}
 	return strings.Join(words, " ")
+}
+
+// declaredStep returns a step as the evidence's gate declares it, and the flag of shell that names it.
+func declaredStep(run Run, s receipt.Step) (flag string, _ gate.Check) {
+	var g gate.Gate
+	if run.FS != nil && s.Kind != gate.KindAgent {
+		if file, err := run.FS.Open(receipt.FileGate); err == nil {
+			defer file.Close()
+			_ = json.NewDecoder(io.LimitReader(file, 4*gate.MaxGateFile)).Decode(&g) // Without it, the command only lacks the flag.
+		}
+	}
+	if s.Kind == gate.KindSetup {
+		return "--setup", g.Step(gate.StepName{Setup: s.Name})
+	}
+	return "--check", g.Step(gate.StepName{Check: s.Name})
 }
 
 // Nearby shortens a path for [Run.ShellFlags].
