@@ -69,8 +69,8 @@ func NewClient(access Access, getenv func(string) string) (*Client, error) {
 	}
 	debuglog.Hide(c.token)
 	if c.token == "" {
-		return nil, marked{provider.ErrNoCredentials, gate.Reasonf(gate.BadHost, "%s is not set", access.TokenVariables[0]).
-			WithHint("export a token that may read, create and delete")}
+		return nil, provider.Mark(gate.Reasonf(gate.BadHost, "%s is not set", access.TokenVariables[0]).
+			WithHint("export a token that may read, create and delete"), provider.ErrNoCredentials)
 	}
 	if strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, gate.Reasonf(gate.BadHost, "%s holds a space or a character that no token has", c.tokenVariable).
@@ -82,14 +82,6 @@ func NewClient(access Access, getenv func(string) string) (*Client, error) {
 	}
 	return c, nil
 }
-
-// marked is a reason that also matches a sentinel error.
-type marked struct {
-	sentinel error
-	gate.Reason
-}
-
-func (m marked) Unwrap() []error { return []error{m.sentinel, m.Reason} }
 
 func safeEndpoint(endpoint string) bool {
 	u, err := url.Parse(endpoint)

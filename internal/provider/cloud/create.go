@@ -249,6 +249,6 @@ func (c *creation) quota(ctx context.Context, refusal error) error {
 	if e, ok := errors.AsType[*Error](refusal); ok {
 		refusal = e
 	}
-	return marked{provider.ErrQuota, gate.Reasonf(gate.BadHost, "the %s account's quota is used up: %v; %s", c.vendor.Name, refusal, users).
-		WithHint(`"gatekeeper gc" deletes expired servers and "gatekeeper destroy RUN" those of a run; or ask %s for a higher limit`, c.vendor.Name)}
+	return provider.Mark(gate.Reasonf(gate.BadHost, "the %s account's quota is used up: %v; %s", c.vendor.Name, refusal, users).
+		WithHint(`"gatekeeper gc" deletes expired servers and "gatekeeper destroy RUN" those of a run; or ask %s for a higher limit`, c.vendor.Name), provider.ErrQuota)
 }
