@@ -1,10 +1,13 @@
 package evidence
 
 import (
-	"encoding/json"
+	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"gatekeeper/internal/receipt"
 )
@@ -19,39 +22,29 @@ func EachTest(fsys fs.FS, block string, visit func(*receipt.TestResult)) error {
 		return err
 	}
 	defer file.Close()
-	if err := decodeTests(json.NewDecoder(file), visit); err != nil {
+	results := struct {
+		Tests testVisitor `json:"tests"`
+	}{testVisitor{visit}}
+	if err := json.UnmarshalRead(bufio.NewReaderSize(file, 64<<10), &results, lenient); err != nil {
 		return fmt.Errorf("cannot read %s: %w", name, err)
 	}
 	return nil
 }
 
-func decodeTests(dec *json.Decoder, visit func(*receipt.TestResult)) error {
-	if _, err := dec.Token(); err != nil {
+// testVisitor decodes a list of tests one at a time, and keeps none of them.
+type testVisitor struct{ visit func(*receipt.TestResult) }
+
+func (v *testVisitor) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if start, err := dec.ReadToken(); err != nil || start.Kind() == 'n' {
 		return err
 	}
-	for dec.More() {
-		key, err := dec.Token()
-		if err != nil {
+	for dec.PeekKind() != ']' {
+		var test receipt.TestResult
+		if err := json.UnmarshalDecode(dec, &test); err != nil {
 			return err
 		}
-		if key != "tests" {
-			if err := dec.Decode(new(json.RawMessage)); err != nil {
-				return err
-			}
-			continue
-		}
-		if start, err := dec.Token(); err != nil || start == nil {
-			return err
-		}
-		for dec.More() {
-			var test receipt.TestResult
-			if err := dec.Decode(&test); err != nil {
-				return err
-			}
-			visit(&test)
-		}
-		break
+		v.visit(&test)
 	}
-	_, err := dec.Token()
+	_, err := dec.ReadToken()
 	return err
 }

@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,9 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
@@ -39,15 +41,13 @@ func Runs(dir string) (string, error) {
 // Brief is the part of a receipt that says what ran and how it ended. Decoding
 // it takes far less time and memory than a whole receipt does.
 type Brief struct {
-	Format   int    `json:"format"`
-	Run      string `json:"run"`
-	Gate     string `json:"gate"`
-	ReplayOf string `json:"replay_of"`
-	Resumed  struct {
-		Run string `json:"run"`
-	} `json:"resumed"`
-	Verdict *gate.Verdict `json:"verdict"`
-	Reasons []struct {
+	Format   int             `json:"format"`
+	Run      string          `json:"run"`
+	Gate     string          `json:"gate"`
+	ReplayOf string          `json:"replay_of"`
+	Resumed  receipt.Resumed `json:"resumed"`
+	Verdict  *gate.Verdict   `json:"verdict"`
+	Reasons  []struct {
 		Code gate.Code `json:"code"`
 	} `json:"reasons"`
 	Started time.Time             `json:"started"`
@@ -66,6 +66,10 @@ func Walk(root string, visit func(dir string, brief *Brief, err error)) {
 	w := walker{visit: visit}
 	w.walk(filepath.Clean(root), 0)
 }
+
+// lenient reads JSON as encoding/json does. That package takes several times as
+// long, which counts when there are thousands of files.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 type walker struct {
 	visit  func(dir string, brief *Brief, err error)
@@ -118,7 +122,7 @@ func (w *walker) read(dir string) (*Brief, error) {
 		return nil, err
 	}
 	var b Brief
-	err = json.Unmarshal(data, &b)
+	err = json.Unmarshal(data, &b, lenient)
 	if err == nil && b.Format == receipt.Format && b.Gate != "" && b.Run != "" && b.Verdict != nil && !b.Started.IsZero() {
 		return &b, nil
 	}
