@@ -19,12 +19,11 @@ import (
 	"gatekeeper/internal/redact"
 )
 
-const (
-	// Timeout is how long a program has to mint or to revoke.
-	Timeout = 30 * time.Second
-	// maxValue is the size of the largest value, in bytes.
-	maxValue = 32 << 10
-)
+// timeout is how long a program has to mint or to revoke. Only a test changes it.
+var timeout = 30 * time.Second
+
+// maxValue is the size of the largest value, in bytes.
+const maxValue = 32 << 10
 
 // Program is where one secret's values come from. The journal holds it as it is.
 type Program struct {
@@ -119,7 +118,7 @@ func (p Program) Revoke(ctx context.Context, id, value string) error {
 
 func (p Program) run(ctx context.Context, verb, id, value string, started func(group int)) (printed string, _ error) {
 	begun := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, p.Path, verb, id)
 	if _, err := os.Stat(p.Dir); err == nil { // a folder that is gone must not keep a credential alive

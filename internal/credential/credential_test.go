@@ -1,7 +1,6 @@
 package credential
 
 import (
-	"context"
 	"errors"
 	"os"
 	"strings"
@@ -45,10 +44,10 @@ func TestWhatAProgramSaysStaysOutOfTheError(t *testing.T) {
 }
 
 func TestAProgramThatHangsIsKilledWithItsChildren(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	p := program(t, `(sleep 1; touch survived) & sleep 600`)
-	_, err := p.Mint(ctx, "id", func(int) {})
+	defer func(usual time.Duration) { timeout = usual }(timeout)
+	timeout = 200 * time.Millisecond
+	p := program(t, `(sleep 1; touch survived) & sleep 20`)
+	_, err := p.Mint(t.Context(), "id", func(int) {})
 	if f, ok := errors.AsType[*Failure](err); !ok || !f.Started || !strings.Contains(f.Error(), "was killed") {
 		t.Errorf("got %v", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"gatekeeper/internal/history"
@@ -56,33 +55,33 @@ echo "<testsuite><testcase classname='a' name='steady'/><testcase classname='a' 
 
 // BenchmarkHistory reports the CPU time and the peak memory of the real command.
 func BenchmarkHistory(b *testing.B) {
-	gnuTime := testkit.Tool(b, "time", "time")
 	const gates, tests = 100, 200
 	for _, nights := range []int{25, 50, 100, 200} {
-		p := newProject(b, nil)
-		past.Nights(b, p.Out, gates, nights, tests)
-		syscall.Sync()
-		for _, flag := range []string{"--json=false", "--json", "--html=page.html"} {
-			b.Run(fmt.Sprintf("receipts=%d/%s", gates*nights, flag), func(b *testing.B) {
-				var seconds, peak float64
-				for b.Loop() {
-					// A child of this process would report the memory of its parent as its own.
-					cmd := p.command("history", p.Out, flag)
-					cmd.Args = append([]string{gnuTime, "-f", "%U %S %M"}, cmd.Args...)
-					cmd.Path = gnuTime
-					var user, system, kib float64
-					if _, err := fmt.Sscan(p.launch(cmd).exits(0).Stderr.String(), &user, &system, &kib); err != nil {
-						b.Fatal(err)
-					}
-					seconds += user + system
-					peak = max(peak, kib/1024)
-				}
-				b.ReportMetric(seconds/float64(b.N), "cpu-s/op")
-				b.ReportMetric(peak, "peak-MiB")
-			})
-		}
-		if err := os.RemoveAll(p.Out); err != nil {
+		b.Run(fmt.Sprint("receipts=", gates*nights), func(b *testing.B) {
+			p := newProject(b, nil)
+			past.Nights(b, p.Out, gates, nights, tests)
+			for _, output := range [][2]string{{"table", "--json=false"}, {"json", "--json"}, {"html", "--html=page.html"}} {
+				b.Run(output[0], func(b *testing.B) { measureHistory(b, p, output[1]) })
+			}
+		})
+	}
+}
+
+func measureHistory(b *testing.B, p *project, flag string) {
+	// GNU time starts it, because a child of this process would report its parent's memory as its own.
+	gnuTime := testkit.Tool(b, "time", "time")
+	var seconds, peak float64
+	for b.Loop() {
+		cmd := p.command("history", p.Out, flag)
+		cmd.Args = append([]string{gnuTime, "-f", "%U %S %M"}, cmd.Args...)
+		cmd.Path = gnuTime
+		var user, system, kib float64
+		if _, err := fmt.Sscan(p.launch(cmd).exits(0).Stderr.String(), &user, &system, &kib); err != nil {
 			b.Fatal(err)
 		}
+		seconds += user + system
+		peak = max(peak, kib/1024)
 	}
+	b.ReportMetric(seconds/float64(b.N), "cpu-s/op")
+	b.ReportMetric(peak, "peak-MiB")
 }

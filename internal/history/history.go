@@ -37,7 +37,7 @@ type Gate struct {
 // Run is one receipt.
 type Run struct {
 	ID       string       `json:"run"`
-	Trial    string       `json:"trial,omitempty"` // what follows the @ in the gate's name
+	Trial    int          `json:"trial,omitempty"`
 	Verdict  gate.Verdict `json:"verdict"`
 	Reasons  []gate.Code  `json:"reasons"`
 	Started  time.Time    `json:"started"`
@@ -158,7 +158,7 @@ func Read(dirs, patterns []string) *History {
 	}
 	byGate := map[string][]*Run{}
 	for id, r := range found {
-		name, _, _ := strings.Cut(id.gate, "@")
+		name, _ := gate.SplitTrial(id.gate)
 		byGate[name] = append(byGate[name], r)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byGate)) {
@@ -182,7 +182,7 @@ func (h *History) skip(dir string, err error) {
 }
 
 func selected(patterns []string, name string) bool {
-	withoutTrial, _, _ := strings.Cut(name, "@")
+	withoutTrial, _ := gate.SplitTrial(name)
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(p string) bool { return gate.Selects(p, withoutTrial) || p == name })
 }
 
@@ -192,7 +192,7 @@ func newRun(dir string, b *evidence.Brief) *Run {
 		Seconds: max(b.Ended.Sub(b.Started).Round(time.Millisecond).Seconds(), 0),
 		ended:   b.Ended, inputs: inputsOf(b), tree: b.Proved.Tree,
 	}
-	_, r.Trial, _ = strings.Cut(b.Gate, "@")
+	_, r.Trial = gate.SplitTrial(b.Gate)
 	for _, reason := range b.Reasons {
 		if !slices.Contains(r.Reasons, reason.Code) {
 			r.Reasons = append(r.Reasons, reason.Code)

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/history"
 	"gatekeeper/internal/receipt"
@@ -32,6 +34,19 @@ func TestEachRunCountsOnce(t *testing.T) {
 		r.Cost.Host.Currency = "USD"
 		r.Write(t, root)
 	}
+	outage := past.New("fix", -1, 2)
+	outage.Reasons = []gate.Reason{{Code: gate.BadModel}}
+	outage.Write(t, copies)
+	resumed := past.New("fix", 0, 2)
+	resumed.Resumed = &receipt.Resumed{Run: outage.Run}
+	resumed.Ended = resumed.Started.Add(time.Minute)
+	resumed.Write(t, root)
+	resumed.Write(t, copies)
+	running, err := evidence.Begin(root, &gate.Gate{Name: "fix"}, &receipt.Result{Run: "now", Gate: "fix", Started: time.Now()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer runtime.KeepAlive(running) // its lock ends with it
 	replay := past.New("fix", 4, 2)
 	replay.ReplayOf = "another"
 	replay.Write(t, root)

@@ -102,7 +102,12 @@ func flipName(f history.Flip) string {
 	return clip(f.Test, 200)
 }
 
-func runLabel(r *history.Run) string { return strings.TrimSuffix(r.ID+"@"+r.Trial, "@") }
+func runLabel(r *history.Run) string {
+	if r.Trial == 0 {
+		return r.ID
+	}
+	return fmt.Sprintf("%s, trial %d", r.ID, r.Trial)
+}
 
 func reasonList(r *history.Run) string {
 	codes := make([]string, len(r.Reasons))

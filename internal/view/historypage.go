@@ -83,7 +83,7 @@ func byNight(runs []*history.Run) map[time.Time][]*history.Run {
 func nightCells(runs []*history.Run, whole history.Totals, nights []time.Time) template.HTML {
 	measures := []measure{{"duration", func(t history.Totals) float64 { return t.MedianSeconds }}}
 	for _, c := range whole.Cost {
-		measures = append(measures, measure{"cost", func(t history.Totals) float64 { return t.Cost.Of(c.CostKind) }})
+		measures = append(measures, measure{c.Of, func(t history.Totals) float64 { return t.Cost.Of(c.CostKind) }})
 	}
 	runsOf := byNight(runs)
 	totals := map[time.Time]history.Totals{}
