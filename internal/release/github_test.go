@@ -35,6 +35,7 @@ func TestTheExampleWorkflowsPassActionlint(t *testing.T) {
 	if len(workflows) == 0 {
 		t.Fatal("no workflows found")
 	}
+	workflows = append(workflows, filepath.Join(root, "examples/nightly/workflow.yml"))
 	// Laid out as in a job, so that a use of the action is checked against its inputs.
 	files := testkit.Files{"gatekeeper/action.yml": read(t, filepath.Join(root, "action.yml"))}
 	for _, path := range workflows {
