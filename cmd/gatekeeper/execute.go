@@ -119,3 +119,11 @@ type signedFolder struct {
 func (f signedFolder) Finish(g *gate.Gate, r *receipt.Result) error {
 	return f.Folder.Finish(g, r, reports(), f.signer)
 }
+
+func (f signedFolder) SetAside(g *gate.Gate, r *receipt.Result) error {
+	return f.Folder.SetAside(g, r, reports(), f.signer)
+}
+
+func (f signedFolder) Checkpoint(g *gate.Gate, r *receipt.Result) error {
+	return f.Folder.Checkpoint(g, r, f.signer)
+}

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"gatekeeper/internal/evidence"
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/view"
 )
@@ -80,12 +79,4 @@ func viewOptionsFor(file *os.File, verbose bool) view.Options {
 			return width
 		},
 	}
-}
-
-func (f signedFolder) SetAside(g *gate.Gate, r *receipt.Result) error {
-	return f.Folder.SetAside(g, r, reports(), f.signer)
-}
-
-func (f signedFolder) Checkpoint(g *gate.Gate, r *receipt.Result) error {
-	return f.Folder.Checkpoint(g, r, f.signer)
 }

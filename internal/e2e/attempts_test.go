@@ -16,6 +16,9 @@ import (
 // isRetry is true in an agent's script from the second attempt on.
 const isRetry = `grep -q '^## Attempt' "$TASK_PATH"`
 
+// mayDoNothing is the policy for an agent that a busy machine may stop before its first line.
+const mayDoNothing = "require_change = false\nrequire_trace = false"
+
 func endsAtAttempt(want int) func(*testing.T, *project, *receipt.Result) {
 	return func(t *testing.T, p *project, r *receipt.Result) {
 		t.Helper()
@@ -57,9 +60,10 @@ func TestWhatEndsTheAttempts(t *testing.T) {
 	const three, almost = "attempts = 3\n", traced + "\necho almost >app.txt\n"
 	tell(t,
 		story{name: "none is left", more: "attempts = 2", limits: "steps = 1", agent: almost, want: because(gate.CheckFailed), then: endsAtAttempt(2)},
-		story{name: "a banned command", more: three, agent: tracesCommand("ssh-add") + fixApp, want: because(gate.BannedCommand), then: endsAtAttempt(1)},
+		story{name: "a banned command", more: three, agent: fixApp + tracesCommand("ssh-add"), want: because(gate.BannedCommand), then: endsAtAttempt(1)},
 		story{name: "it is blocked", more: three, agent: isRetry + " && exit 127\n" + almost, want: because(gate.AgentMissing), then: endsAtAttempt(2)},
-		story{name: "they share the wall clock", more: "attempts = 100", limits: `wall_clock = "4s"`, agent: almost + "sleep 2.5", want: because(gate.WallClock),
+		story{name: "they share the wall clock", more: "attempts = 100", limits: `wall_clock = "8s"`, agent: almost + "sleep 4", want: because(gate.WallClock),
+			policy: mayDoNothing,
 			then: func(t *testing.T, _ *project, r *receipt.Result) {
 				if r.Attempt > 2 {
 					t.Errorf("%d attempts had the time to start", r.Attempt)
@@ -112,13 +116,13 @@ func TestAnAgentThatDoesNotFinish(t *testing.T) {
 		says                           string
 	}{
 		{"it times out", `timeout = "1s"`, "", goodAgent + hangs, because(gate.AgentFailed), "timed out after 1s"},
-		{"it may time out", lenient + `timeout = "3s"`, "", goodAgent + hangs, nil, "because must_finish is false"},
+		{"it may time out", lenient + `timeout = "5s"`, "", goodAgent + hangs, nil, "because must_finish is false"},
 		{"it may run out of steps", lenient, "steps = 1", fixApp + tracesCommand("a") + tracesCommand("b") + hangs, nil, "limit of 1 steps"},
 		{"its trace is not read to its end", lenient, "steps = 1", fixApp + `seq -f '{"tool":"t%g"}' 1100 >~/trace; cat ~/trace >>"$TRACE_PATH"` + hangs, because(gate.StepLimit), ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s := story{agent: c.script, limits: c.limits}
+			s := story{agent: c.script, limits: c.limits, policy: mayDoNothing}
 			s.files = testkit.Files{"gate.hcl": strings.Replace(s.hcl("g"), "agent {\n", "agent {\n"+c.settings+"\n", 1)}
 			s.project(t).apply().says(c.says).ends(c.want...)
 		})

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"unicode/utf8"
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/plan"
@@ -131,7 +132,7 @@ func TestFeedbackHoldsTheEndOfALog(t *testing.T) {
 	stepOf(rec, plan.Proof, gate.KindCheck).ExitCode = 1
 	evidence := fstest.MapFS{receipt.FilePatch: {}, "check-c": {Data: []byte("its start\n" + strings.Repeat("é\n", 1<<20) + "its\x00end\xff\n")}}
 	got := Feedback(g, rec, Judge(g, rec, evidence), nil, evidence)
-	if !strings.Contains(got, `check "c" failed: exit 1`) || !strings.Contains(got, "end") || strings.Contains(got, "its start") || strings.ContainsAny(got, "\x00\xff") || len(got) > 20<<10 {
+	if !strings.Contains(got, `check "c" failed: exit 1`) || !strings.Contains(got, "end") || strings.Contains(got, "its start") || strings.Contains(got, "\x00") || !utf8.ValidString(got) || len(got) > 20<<10 {
 		t.Errorf("got %d bytes: %.300q", len(got), got)
 	}
 }
