@@ -240,7 +240,8 @@ func kubeCleansUpByItself(t *testing.T, n kubeNamespace) {
 		apply.p.run("destroy").exits(0).says("destroyed gatekeeper-")
 	}
 	t.Run("when the runner has ended", func(t *testing.T) {
-		killBoth(t, n.checking(t, kubeLinger).startApply().await("now 2"))
+		// Until then the pod must live, for longer than it would without a runner.
+		killBoth(t, n.checking(t, "sleep 15; "+kubeLinger).startApply().await("now 2"))
 	})
 	t.Run("at the deadline of a pod that never started", func(t *testing.T) {
 		p := n.project(t, `gate "g" {

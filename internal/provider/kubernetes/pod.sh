@@ -3,9 +3,12 @@
 runner=$1 patience=$2 grace=$3
 trap 'exit 1' TERM
 pause() { sleep 1 & wait $!; }
+# A runner is known by its name, which Linux cuts to 15 bytes. Its file cannot be
+# seen without SYS_PTRACE once it has acted as a room's user.
+wanted=$(printf %.15s "${runner##*/}")
 running() {
-	for program in /proc/[0-9]*/exe; do
-		[ "$program" -ef "$runner" ] && return
+	for process in /proc/[0-9]*; do
+		read -r name 2>/dev/null <"$process/comm" && [ "$name" = "$wanted" ] && return
 	done
 	return 1
 }
