@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [install, kubernetes, live, vm]
+  build-tags: [containers, install, kubernetes, live, vm]
   allow-parallel-runners: true
 linters:
   default: standard
@@ -55,6 +55,12 @@ linters:
           deny:
             - {pkg: github.com/hashicorp/hcl, desc: &hcl only hclconfig reads HCL}
             - {pkg: github.com/zclconf/go-cty, desc: *hcl}
+        revision:
+          files: ["**/internal/revision/**", "!$test"]
+          list-mode: lax
+          allow: [gatekeeper/internal/gate$, gatekeeper/internal/git$, gatekeeper/internal/hclconfig$]
+          deny:
+            - {pkg: gatekeeper/, desc: revision only joins git to hclconfig}
         scaffold:
           files: ["**/internal/scaffold/**", "!$test"]
           list-mode: lax
