@@ -24,7 +24,7 @@ linters:
             - {pkg: gatekeeper/, desc: receipt imports only gate}
         pure:
           files:
-            - "**/internal/{plan,record,verdict,policy,testreport,framework,shellmatch,fingerprint}/**"
+            - "**/internal/{plan,record,verdict,policy,testreport,framework,shellmatch,fingerprint,trials}/**"
             - "!$test"
           deny:
             - {pkg: gatekeeper/internal/lifecycle, desc: &pure a pure package works on the data that it is given}
@@ -73,6 +73,12 @@ linters:
             - {pkg: gatekeeper/internal/view, desc: &lifecycle lifecycle takes gates and returns what happened}
             - {pkg: gatekeeper/internal/evidence, desc: *lifecycle}
             - {pkg: gatekeeper/internal/hclconfig, desc: *lifecycle}
+        resume:
+          files: ["**/internal/resume/**", "!$test"]
+          deny:
+            - {pkg: gatekeeper/internal/lifecycle, desc: &resume resume reads evidence and runs nothing}
+            - {pkg: gatekeeper/internal/view, desc: *resume}
+            - {pkg: gatekeeper/internal/hclconfig, desc: *resume}
         runner:
           files: ["**/internal/runner/**", "**/cmd/gatekeeper-runner/**", "!$test"]
           deny:
