@@ -79,6 +79,16 @@ linters:
             - {pkg: gatekeeper/internal/lifecycle, desc: &resume resume reads evidence and runs nothing}
             - {pkg: gatekeeper/internal/view, desc: *resume}
             - {pkg: gatekeeper/internal/hclconfig, desc: *resume}
+        readers:
+          files: ["**/internal/{publish,attest,history}/**", "!$test"]
+          deny:
+            - {pkg: gatekeeper/internal/lifecycle, desc: &readers these work from evidence alone and print nothing}
+            - {pkg: gatekeeper/internal/hclconfig, desc: *readers}
+            - {pkg: gatekeeper/internal/view, desc: *readers}
+        credential:
+          files: ["**/internal/{hclconfig,runner,provider}/**", "!$test"]
+          deny:
+            - {pkg: gatekeeper/internal/credential, desc: only a flag may name a program to run on the operator's machine}
         runner:
           files: ["**/internal/runner/**", "**/cmd/gatekeeper-runner/**", "!$test"]
           deny:
