@@ -22,6 +22,12 @@ linters:
           allow: [gatekeeper/internal/gate$]
           deny:
             - {pkg: gatekeeper/, desc: receipt imports only gate}
+        debuglog:
+          files: ["**/internal/debuglog/*.go", "!$test"]
+          list-mode: lax
+          allow: [gatekeeper/internal/redact$]
+          deny:
+            - {pkg: gatekeeper/, desc: debuglog imports only redact so that any package can log}
         pure:
           files:
             - "**/internal/{plan,record,verdict,policy,testreport,framework,shellmatch,fingerprint,trials}/**"
