@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -86,17 +87,29 @@ func readCounter(file string) (kills int, ok bool) {
 // Watch returns a function that reports whether one of a room's processes has
 // been killed since. A kill counts unless isOwn denies its user id.
 func (m *Memory) Watch(isOwn func(uid int) bool) (killed func() bool) {
-	countBefore, _ := readCounter(m.counter)
 	ownBefore, othersBefore := m.loggedKills(isOwn)
+	countBefore, _ := readCounter(m.counter)
 	return func() bool {
 		count, _ := readCounter(m.counter)
 		if count <= countBefore {
 			return false
 		}
-		own, others := m.loggedKills(isOwn)
-		return own > ownBefore || others-othersBefore < count-countBefore
+		for deadline := time.Now().Add(logDelay); ; time.Sleep(logDelay / 50) {
+			own, others := m.loggedKills(isOwn)
+			switch {
+			case own > ownBefore:
+				return true
+			case others-othersBefore >= count-countBefore:
+				return false
+			case m.log < 0 || time.Now().After(deadline):
+				return true
+			}
+		}
 	}
 }
+
+// logDelay is how long a kill that has been counted may take to appear in the log.
+const logDelay = 500 * time.Millisecond
 
 var killLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[^;]*;[^:]*: Killed process \d+ .* UID:(\d+) `)
