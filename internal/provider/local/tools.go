@@ -90,12 +90,12 @@ func Locate(ctx context.Context, name, dir string) (provider.Tool, error) {
 			return provider.Tool{}, fmt.Errorf("find the installation of %s: %w", name, err)
 		}
 		if locator[0] == "go" { // a GOROOT is all installation
-			return public(provider.Tool{filepath.Join(prefix, "bin"), []string{prefix}})
+			return public(provider.Tool{Bin: filepath.Join(prefix, "bin"), Paths: []string{prefix}})
 		}
 	case strings.HasPrefix(file, filepath.Dir(filepath.Dir(onPath))+"/lib/") && !personal(filepath.Dir(filepath.Dir(onPath))):
 		prefix = filepath.Dir(filepath.Dir(onPath)) // a link from bin into lib, as npm makes
 	case filepath.Base(filepath.Dir(file)) != "bin" || filepath.Base(file) != name || personal(prefix):
-		return public(provider.Tool{filepath.Dir(onPath), []string{onPath}}) // a lone program
+		return public(provider.Tool{Bin: filepath.Dir(onPath), Paths: []string{onPath}}) // a lone program
 	}
 	found := provider.Tool{Bin: filepath.Join(prefix, "bin")}
 	if prefix == "/" || prefix == "/usr" || prefix == "/usr/local" {

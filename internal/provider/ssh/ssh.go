@@ -200,11 +200,13 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	defer h.provider.logins.Release(1)
+	atHand := make(chan []*runnerbin.Binary, 1)
+	go func() { atHand <- runnerbin.Installed() }() // This starts a program, so it overlaps the login.
 	conn, err := h.route.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	runners := sshconn.Runners{AtHand: runnerbin.Installed(), Find: h.provider.opts.Runner, Progress: h.progress}
+	runners := sshconn.Runners{AtHand: <-atHand, Find: h.provider.opts.Runner, Progress: h.progress}
 	stream, err := conn.Start(ctx, runners, provider.RunnerCommand, provider.RunnerView)
 	if err != nil {
 		conn.Close()
