@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
@@ -24,7 +24,7 @@ func TestGCSaysWhereItLookedAndTakesOnlyWhatHasExpired(t *testing.T) {
 	p.run("gc").exits(2).says("nowhere to look", "HCLOUD_TOKEN")
 	p.run("gc", "--docker").exits(2).says("cannot use the Docker engine at " + noEngine)
 
-	api := cloud.Start(t, gate.Hetzner, cloud.Options{Boot: cloud.NoMachine, Foreign: 3})
+	api := cloud.Start(t, catalog.Hetzner, cloud.Options{Boot: cloud.NoMachine, Foreign: 3})
 	expired, _ := api.SeedRun("old", time.Now().Add(-time.Minute))
 	unexpired, _ := api.SeedRun("young", time.Now().Add(time.Hour))
 	p.Env = append(p.Env, api.EnvWith("not-a-token")...)
@@ -48,7 +48,7 @@ func TestGCSaysWhereItLookedAndTakesOnlyWhatHasExpired(t *testing.T) {
 
 func TestDestroyOfALiveRunNeedsItsTokenAndStopsIt(t *testing.T) {
 	t.Parallel()
-	api := cloud.Start(t, gate.Hetzner, cloud.Options{Boot: cloud.NoMachine})
+	api := cloud.Start(t, catalog.Hetzner, cloud.Options{Boot: cloud.NoMachine})
 	p := newProject(t, testkit.Files{"gate.hcl": api.HostBlock("a") + `
 gate "g" {
   for_each = toset(["1", "2", "3"])
@@ -115,7 +115,7 @@ func TestDestroyFindsAnotherMachinesRunByItsLabel(t *testing.T) {
 
 func TestDestroyTakesAnotherTokenThatSeesTheHost(t *testing.T) {
 	t.Parallel()
-	api := warmCloud(t, gate.DigitalOcean, cloud.Options{})
+	api := warmCloud(t, catalog.DigitalOcean, cloud.Options{})
 	p := cloudProject(t, api, checkOnly("true"))
 	p.Env = append(p.Env, api.EnvWith(api.Tokens.NoDelete)...)
 	p.apply().exits(receipt.ExitUnconfirmed).says("may delete")

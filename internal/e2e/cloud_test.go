@@ -15,6 +15,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle/lease"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
@@ -98,7 +99,7 @@ func TestCloudPriceIsInPlanAndReceipt(t *testing.T) {
 	onEachCloud(t, cloud.Options{NoCapacity: []string{"fsn1", "fra1"}, SSHDelay: 500 * time.Millisecond}, func(t *testing.T, api *cloud.API) {
 		p := cloudProject(t, api, checkOnly("test -e /etc/prepared"), `max_lifetime = "2h"`, `prepare = ["touch /etc/prepared"]`)
 		want := map[string]receipt.Price{
-			gate.Hetzner: {Currency: "EUR", Hourly: 0.0096, AtMost: 0.0192}, gate.DigitalOcean: {Currency: "USD", Hourly: 0.01786, AtMost: 0.03572},
+			catalog.Hetzner: {Currency: "EUR", Hourly: 0.0096, AtMost: 0.0192}, catalog.DigitalOcean: {Currency: "USD", Hourly: 0.01786, AtMost: 0.03572},
 		}[api.Name]
 		p.run("plan").exits(0).says(want.Currency)
 		if slices.ContainsFunc(api.Calls(), func(c cloud.Call) bool { return !strings.HasPrefix(c.Route, "GET") }) {
@@ -148,7 +149,7 @@ func TestCloudLostReplyLeavesOneServerAndThenNone(t *testing.T) {
 
 func TestCloudDeletionThatReadsAsDoneAndFailsIsRepeated(t *testing.T) {
 	t.Parallel()
-	api := warmCloud(t, gate.Hetzner, cloud.Options{HideDeleting: true, DeleteTime: 700 * time.Millisecond})
+	api := warmCloud(t, catalog.Hetzner, cloud.Options{HideDeleting: true, DeleteTime: 700 * time.Millisecond})
 	api.Inject(func(c cloud.Call) cloud.Fault {
 		return map[bool]cloud.Fault{true: cloud.Backfire}[c.DeletesServer() && slices.IndexFunc(api.Calls(), cloud.Call.DeletesServer) == c.N]
 	})

@@ -18,6 +18,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/engine"
 )
@@ -42,7 +43,7 @@ gate "g" {
 
 func dockerTarget(e *engine.Engine) target {
 	return target{
-		Provider: gate.Docker, Isolation: gate.Container, Env: []string{"DOCKER_HOST=" + e.Host},
+		Provider: catalog.Docker, Isolation: gate.Container, Env: []string{"DOCKER_HOST=" + e.Host},
 		Block: func(name string, lines ...string) string {
 			return fmt.Sprintf("host \"docker\" %q {\nimage = %q\n%s\n}\n", name, engine.Image, strings.Join(lines, "\n"))
 		},

@@ -39,15 +39,15 @@ func logCalls(t *testing.T, log string, gates int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	kinds := map[string]float64{}
+	kinds := map[string]int{}
 	calls := regexp.MustCompile(`api call.*method=(\w+).*path=\S*/(jobs|exec|events|selfsubjectaccessreviews|pods\s)`).FindAllStringSubmatch(string(text), -1)
 	for _, call := range calls {
-		kinds[call[1]+" "+strings.TrimSpace(call[2])] += 1 / float64(gates)
+		kinds[call[1]+" "+strings.TrimSpace(call[2])]++
 	}
 	if len(calls) < 3*gates {
 		t.Fatalf("the log has %d calls for %d gates", len(calls), gates)
 	}
-	t.Logf("%d gates made %.1f calls each: %.1f", gates, float64(len(calls))/float64(gates), kinds)
+	t.Logf("%d gates made %.1f calls each; in all: %v", gates, float64(len(calls))/float64(gates), kinds)
 }
 
 func kubeQueuesUnderAQuota(t *testing.T, n kubeNamespace) {

@@ -17,6 +17,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/hetzner"
 	"gatekeeper/internal/receipt"
@@ -54,8 +55,8 @@ func TestLive(t *testing.T) {
 		name, order string
 		open        provider.Open
 	}{
-		{gate.Hetzner, cmp.Or(os.Getenv("GATEKEEPER_LIVE_HETZNER"), `server_type = "cx23"; image = "debian-13"; location = ["fsn1", "nbg1", "hel1"]`), hetzner.Open},
-		{gate.DigitalOcean, cmp.Or(os.Getenv("GATEKEEPER_LIVE_DIGITALOCEAN"), `size = "s-1vcpu-2gb"; image = "debian-13-x64"; region = ["fra1", "ams3"]`), digitalocean.Open},
+		{catalog.Hetzner, cmp.Or(os.Getenv("GATEKEEPER_LIVE_HETZNER"), `server_type = "cx23"; image = "debian-13"; location = ["fsn1", "nbg1", "hel1"]`), hetzner.Open},
+		{catalog.DigitalOcean, cmp.Or(os.Getenv("GATEKEEPER_LIVE_DIGITALOCEAN"), `size = "s-1vcpu-2gb"; image = "debian-13-x64"; region = ["fra1", "ams3"]`), digitalocean.Open},
 	} {
 		account, err := c.open(provider.Options{Getenv: os.Getenv})
 		if errors.Is(err, provider.ErrNoCredentials) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
@@ -45,7 +46,7 @@ func (p *project) startUnread(args ...string) (*process, *os.File) {
 
 func TestSIGTERMDestroysTheHostWhileNobodyReads(t *testing.T) {
 	t.Parallel()
-	api := warmCloud(t, gate.Hetzner, cloud.Options{})
+	api := warmCloud(t, catalog.Hetzner, cloud.Options{})
 	p := cloudProject(t, api, checkOnly("seq 100000; "+untilReleased))
 	apply, _ := p.startUnread("apply", "--verbose", "--out", p.Out)
 	eventually(t, patience, "the check to print everything", func() bool {
@@ -71,7 +72,7 @@ func TestARunEndsWhileNobodyReadsAndALateReaderGetsTheResult(t *testing.T) {
 func TestDestroyAndGCDeleteWhileNobodyReads(t *testing.T) {
 	t.Parallel()
 	// The cloud before this one has no token, so both commands have something to print first.
-	api := cloud.Start(t, gate.Hetzner, cloud.Options{Boot: cloud.NoMachine})
+	api := cloud.Start(t, catalog.Hetzner, cloud.Options{Boot: cloud.NoMachine})
 	p := newProject(t, nil)
 	p.Env = append(p.Env, api.Env()...)
 	for _, args := range [][]string{{"gc"}, {"destroy", "old"}} {

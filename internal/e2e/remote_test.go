@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
@@ -47,7 +48,7 @@ func TestSilentConnectionEndsBothSidesWithinAMinute(t *testing.T) {
 func TestDroppedConnectionIsBlockedAndTornDown(t *testing.T) {
 	t.Parallel()
 	h := sshhost.Start(t, sshhost.AsSubuid)
-	network, api := h.BehindRelay(t), warmCloud(t, gate.Hetzner, cloud.Options{})
+	network, api := h.BehindRelay(t), warmCloud(t, catalog.Hetzner, cloud.Options{})
 	for _, c := range []struct {
 		host target
 		drop func()
@@ -95,7 +96,7 @@ func TestLockedPackageManagerIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "apt-get", "apt")
 	firstBoot := sshhost.CloudInit(localPackage + "until [ -e /run/locked ]; do sleep 0.02; done")
-	api := warmCloud(t, gate.Hetzner, cloud.Options{Machine: []sshhost.Option{firstBoot}})
+	api := warmCloud(t, catalog.Hetzner, cloud.Options{Machine: []sshhost.Option{firstBoot}})
 	host := cloudTarget(api)
 	p := host.project(t, checkOnly("hello-gate; [ -e /etc/prepared ]"), nil, `packages = ["hello-gate"]`, `prepare = ["hello-gate && touch /etc/prepared"]`)
 	apply := p.startApply()
@@ -124,7 +125,7 @@ func TestCloudInitThatFailsOrHangsIsBlocked(t *testing.T) {
 		"growpart: no space": {sshhost.FailingCloudInit("growpart: no space"), "10m"},
 		"boot_timeout":       {sshhost.SlowCloudInit(time.Hour), "2s"},
 	} {
-		host := cloudTarget(warmCloud(t, gate.DigitalOcean, cloud.Options{Machine: []sshhost.Option{c.cloudInit}}))
+		host := cloudTarget(warmCloud(t, catalog.DigitalOcean, cloud.Options{Machine: []sshhost.Option{c.cloudInit}}))
 		p := host.project(t, checkOnly("true"), nil, fmt.Sprintf("boot_timeout = %q", c.bootTimeout))
 		host.isClean(p, p.apply().wait().says(want).ends(gate.BadHost))
 	}
@@ -132,7 +133,7 @@ func TestCloudInitThatFailsOrHangsIsBlocked(t *testing.T) {
 
 func TestRunsKeysNeverReachTheOperatorsDisk(t *testing.T) {
 	t.Parallel()
-	api := warmCloud(t, gate.Hetzner, cloud.Options{})
+	api := warmCloud(t, catalog.Hetzner, cloud.Options{})
 	host := cloudTarget(api)
 	b := host.isBusy(host.startBusyAgent(t, "10m"))
 	holding := func(text string) (paths []string) {

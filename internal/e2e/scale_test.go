@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/cloud"
@@ -61,7 +61,7 @@ func BenchmarkScale(b *testing.B) {
 
 // BenchmarkSharedHost runs twenty gates that each wait 2 s, all at once on one host.
 func BenchmarkSharedHost(b *testing.B) {
-	for _, host := range []target{localTarget, sshTarget(sshhost.Start(b, sshhost.AsRoot)), cloudTarget(warmCloud(b, gate.Hetzner, cloud.Options{}))} {
+	for _, host := range []target{localTarget, sshTarget(sshhost.Start(b, sshhost.AsRoot)), cloudTarget(warmCloud(b, catalog.Hetzner, cloud.Options{}))} {
 		b.Run(host.Provider, func(b *testing.B) {
 			p := host.project(b, checkOnly("sleep 2", `for_each = toset([for i in range(20) : tostring(i)])`), nil, "shared = true")
 			for b.Loop() {

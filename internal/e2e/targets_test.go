@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/testkit/cloud"
 	"gatekeeper/internal/testkit/sshhost"
 )
@@ -52,7 +53,7 @@ func sshTarget(h *sshhost.Host) target {
 	const probe = `find /var/tmp /tmp /home /opt -mindepth 1 -maxdepth 1 \( -name 'gatekeeper*' -o -name 'agent*gate*' \)
 		grep -ls ^agentgate /proc/[0-9]*/root/etc/passwd || true; pgrep -ax sleep || true`
 	return target{
-		Provider: gate.SSH, Isolation: gate.Namespaces, Block: h.Block,
+		Provider: catalog.SSH, Isolation: gate.Namespaces, Block: h.Block,
 		Left: func(p *project) []string { return strings.Fields(h.Must(p.t, probe)) },
 	}
 }

@@ -1,13 +1,7 @@
 package gate
 
-// The providers.
-const (
-	Local        = "local"
-	SSH          = "ssh"
-	Docker       = "docker"
-	Hetzner      = "hetzner"
-	DigitalOcean = "digitalocean"
-)
+// Local is the provider of the host that a gate runs on when none is declared.
+const Local = "local"
 
 // Host is a declared host. Only its provider's fields are set.
 type Host struct {

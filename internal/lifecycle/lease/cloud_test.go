@@ -16,6 +16,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/testkit"
 )
@@ -44,7 +45,7 @@ func TestMain(m *testing.M) {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
-var vm = gate.Host{Provider: gate.Hetzner, Name: "a", BootTimeout: gate.Duration(time.Minute), MaxLifetime: gate.Duration(time.Hour)}
+var vm = gate.Host{Provider: catalog.Hetzner, Name: "a", BootTimeout: gate.Duration(time.Minute), MaxLifetime: gate.Duration(time.Hour)}
 
 // cloud keeps a file per server, so that every process sees the same ones.
 // While a file named "down" exists it deletes nothing.

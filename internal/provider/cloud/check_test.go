@@ -12,6 +12,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
 	standin "gatekeeper/internal/testkit/cloud"
 )
@@ -80,7 +81,7 @@ func TestCheckPricesAndAsksOnce(t *testing.T) {
 	onBoth(t, standin.Options{}, func(t *testing.T, f *fixture) {
 		// For 90 minutes. Hetzner bills two hours, of the dearer fallback and its address.
 		want := receipt.Price{Currency: "EUR", Hourly: 0.0096, AtMost: 0.0288}
-		if f.host.Types = []string{"cx22", "cx23", "cx33"}; f.api.Name == gate.DigitalOcean {
+		if f.host.Types = []string{"cx22", "cx23", "cx33"}; f.api.Name == catalog.DigitalOcean {
 			f.host.Types, want = []string{"s-1vcpu-1gb", "s-1vcpu-2gb", "s-2vcpu-4gb"}, receipt.Price{Currency: "USD", Hourly: 0.01786, AtMost: 0.053565}
 		}
 		facts, err := f.Check(t.Context(), f.host)
@@ -101,7 +102,7 @@ func TestCheckRefusesBeforePaying(t *testing.T) {
 	onBoth(t, standin.Options{}, func(t *testing.T, f *fixture) {
 		good := f.host
 		for want, change := range map[string]func(*gate.Host){
-			"it offers " + map[string]string{gate.Hetzner: "cx23 in fsn1", gate.DigitalOcean: "s-1vcpu-1gb in nyc3"}[f.api.Name]: func(h *gate.Host) {
+			"it offers " + map[string]string{catalog.Hetzner: "cx23 in fsn1", catalog.DigitalOcean: "s-1vcpu-1gb in nyc3"}[f.api.Name]: func(h *gate.Host) {
 				h.Types, h.Locations = []string{"cx22", "gpu-h100x1-80gb"}, []string{"fsn1", "nyc3"}
 			},
 			"in atlantis":   func(h *gate.Host) { h.Locations = []string{"atlantis"} },
@@ -127,13 +128,13 @@ func TestCheckRefusesBeforePaying(t *testing.T) {
 }
 
 func TestAnArmFallbackNeedsItsRunner(t *testing.T) {
-	f := start(t, gate.Hetzner, standin.Options{NoCapacity: []string{"cx23"}})
+	f := start(t, catalog.Hetzner, standin.Options{NoCapacity: []string{"cx23"}})
 	f.host.Types = []string{"cx23", "cax11"}
-	options := access(gate.Hetzner, f.api.Tokens.Full, f.api.URL)
+	options := access(catalog.Hetzner, f.api.Tokens.Full, f.api.URL)
 	options.Runner = func(_ context.Context, arch string) (string, error) {
 		return "", map[string]error{"arm64": errors.New("no such runner")}[arch]
 	}
-	p, err := opens[gate.Hetzner](options)
+	p, err := opens[catalog.Hetzner](options)
 	if err != nil {
 		t.Fatal(err)
 	}

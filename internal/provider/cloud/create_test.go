@@ -12,6 +12,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/cloud"
 	standin "gatekeeper/internal/testkit/cloud"
 )
@@ -147,7 +148,7 @@ func TestAFailedOrderIsSentAgain(t *testing.T) {
 // Fifty hosts at once, with most of Hetzner's hour already spent.
 func TestManyHostsShareTheirPolls(t *testing.T) {
 	const hosts = 50
-	f := start(t, gate.Hetzner, standin.Options{CreateTime: 2 * time.Second, DeleteTime: time.Second, CallsLeft: 700, NoSchema: true})
+	f := start(t, catalog.Hetzner, standin.Options{CreateTime: 2 * time.Second, DeleteTime: time.Second, CallsLeft: 700, NoSchema: true})
 	var group sync.WaitGroup
 	for range hosts {
 		group.Go(func() {

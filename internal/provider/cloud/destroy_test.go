@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/cloud"
 	"gatekeeper/internal/receipt"
 	standin "gatekeeper/internal/testkit/cloud"
@@ -53,7 +53,7 @@ func TestADeletionThatComesToNothingIsRepeated(t *testing.T) {
 }
 
 func TestAnotherProcessesDeletionIsAwaited(t *testing.T) {
-	f := start(t, gate.Hetzner, standin.Options{HideDeleting: true, DeleteTime: 2 * time.Second})
+	f := start(t, catalog.Hetzner, standin.Options{HideDeleting: true, DeleteTime: 2 * time.Second})
 	claim, _ := f.mustCreate()
 	ctx, die := context.WithCancel(f.context())
 	f.api.Inject(func(call standin.Call) standin.Fault {
@@ -141,7 +141,7 @@ func TestOnlyTheClaimsOwnAreDeleted(t *testing.T) {
 }
 
 func TestListFollowsPagesAndDeleteClearsThem(t *testing.T) {
-	f := start(t, gate.Hetzner, standin.Options{Foreign: 60, NoSchema: true})
+	f := start(t, catalog.Hetzner, standin.Options{Foreign: 60, NoSchema: true})
 	for i := range 55 {
 		f.api.SeedRun("old"+strings.Repeat("x", i%5)+string(rune('a'+i/5)), time.Unix(1000, 0))
 	}
@@ -156,7 +156,7 @@ func TestListFollowsPagesAndDeleteClearsThem(t *testing.T) {
 }
 
 func TestALoneTagHasExpiredAndAnUntaggedDropletIsFound(t *testing.T) {
-	f := start(t, gate.DigitalOcean, standin.Options{})
+	f := start(t, catalog.DigitalOcean, standin.Options{})
 	f.api.Seed(standin.Item{Kind: standin.Tag, Name: "gatekeeper-run:gone"})
 	f.api.Seed(standin.Item{Kind: standin.Tag, Name: "gatekeeper-expires:1000"})
 	f.api.Seed(standin.Item{Kind: standin.Server, Name: "gatekeeper-old-1-expires-1000"})
@@ -172,7 +172,7 @@ func TestALoneTagHasExpiredAndAnUntaggedDropletIsFound(t *testing.T) {
 }
 
 func TestAProtectedServerIsGivenUpOn(t *testing.T) {
-	f := start(t, gate.Hetzner, standin.Options{})
+	f := start(t, catalog.Hetzner, standin.Options{})
 	server := f.api.Seed(standin.Item{Kind: standin.Server, Name: "gatekeeper-old-1", Protected: true})
 	teardown := f.Delete(f.context(), []provider.Resource{{Kind: cloud.Server, ID: server.ID, Name: server.Name}})
 	if teardown.Confirmed || f.count(standin.Call.DeletesServer) != 1 || !strings.Contains(teardown.Actions[0].Detail, "protected") {

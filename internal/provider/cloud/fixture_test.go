@@ -14,6 +14,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/provider/cloud"
 	"gatekeeper/internal/provider/digitalocean"
 	"gatekeeper/internal/provider/hetzner"
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var opens = map[string]provider.Open{gate.Hetzner: hetzner.Open, gate.DigitalOcean: digitalocean.Open}
+var opens = map[string]provider.Open{catalog.Hetzner: hetzner.Open, catalog.DigitalOcean: digitalocean.Open}
 
 // fixture is a real provider in front of a stand-in.
 type fixture struct {

@@ -20,6 +20,7 @@ import (
 
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/runner/pid1"
 	testengine "gatekeeper/internal/testkit/engine"
 )
@@ -66,7 +67,7 @@ func (f *fixture) request(lifetime time.Duration) *provider.Request {
 	f.hosts++
 	req := &provider.Request{
 		Claim:    provider.Claim{Run: "r1", Name: fmt.Sprint("gatekeeper-r1-", f.hosts), Expires: time.Now().Add(lifetime)},
-		Host:     gate.Host{Provider: gate.Docker, Image: testengine.Image},
+		Host:     gate.Host{Provider: catalog.Docker, Image: testengine.Image},
 		Progress: func(string) {},
 	}
 	req.Note = func(n provider.Notes) error { req.Notes = n; return nil }

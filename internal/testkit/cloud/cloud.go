@@ -17,11 +17,12 @@ import (
 	"time"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/testkit/sshhost"
 )
 
 // Names lists the clouds that have a stand-in.
-func Names() []string { return []string{gate.Hetzner, gate.DigitalOcean} }
+func Names() []string { return []string{catalog.Hetzner, catalog.DigitalOcean} }
 
 // Boot starts a machine whose sshd listens on port 22 of a loopback address.
 type Boot func(ip, userData string) (stop func(), err error)
@@ -89,9 +90,9 @@ func Start(t testing.TB, name string, options Options) *API {
 		t: t, options: options, closing: make(chan struct{}), lastID: 1000,
 	}
 	switch name {
-	case gate.Hetzner:
+	case catalog.Hetzner:
 		a.vendor = newHetzner(a)
-	case gate.DigitalOcean:
+	case catalog.DigitalOcean:
 		a.vendor = newDigitalOcean(a)
 	default:
 		t.Fatalf("there is no stand-in for %q", name)
@@ -128,7 +129,7 @@ func (a *API) Env() []string { return a.EnvWith(a.Tokens.Full) }
 
 // EnvWith is [API.Env] with another token.
 func (a *API) EnvWith(token string) []string {
-	if a.Name == gate.Hetzner {
+	if a.Name == catalog.Hetzner {
 		return []string{"HCLOUD_TOKEN=" + token, "HCLOUD_ENDPOINT=" + a.URL}
 	}
 	return []string{"DIGITALOCEAN_TOKEN=" + token, "DIGITALOCEAN_API_URL=" + a.URL}
@@ -149,7 +150,7 @@ func Getenv(env []string) func(string) string {
 // Host returns a host that the stand-in offers.
 func (a *API) Host() gate.Host {
 	host := gate.Host{Provider: a.Name, Name: "test", BootTimeout: gate.DefaultBootTimeout, MaxLifetime: gate.Duration(90 * time.Minute)}
-	if a.Name == gate.Hetzner {
+	if a.Name == catalog.Hetzner {
 		host.Types, host.Image, host.Locations = []string{"cx23"}, "debian-13", []string{"fsn1", "nbg1"}
 	} else {
 		host.Types, host.Image, host.Locations = []string{"s-1vcpu-2gb"}, "debian-13-x64", []string{"fra1", "ams3"}
@@ -160,7 +161,7 @@ func (a *API) Host() gate.Host {
 // HostBlock declares [API.Host] under a name, with further lines in its block.
 func (a *API) HostBlock(name string, lines ...string) string {
 	host, kind, place := a.Host(), "size", "region"
-	if a.Name == gate.Hetzner {
+	if a.Name == catalog.Hetzner {
 		kind, place = "server_type", "location"
 	}
 	return fmt.Sprintf("host %q %q {\n  %s = %q\n  image = %q\n  %s = [%q, %q]\n  %s\n}\n", a.Name, name,

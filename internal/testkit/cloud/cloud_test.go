@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 )
 
 // expect makes a call, and requires a status and words in the reply or its headers.
@@ -37,7 +37,7 @@ func expect(t *testing.T, a *API, token, call, body string, status int, words ..
 }
 
 func TestHetznerRefusesAsTheRealOne(t *testing.T) {
-	a := Start(t, gate.Hetzner, Options{Boot: NoMachine, CreateTime: time.Hour, Foreign: 60})
+	a := Start(t, catalog.Hetzner, Options{Boot: NoMachine, CreateTime: time.Hour, Foreign: 60})
 	token := a.Tokens.Full
 	order := func(name, more string) string {
 		return fmt.Sprintf(`{"name": %q, "image": "debian-13", "server_type": "cx23"%s}`, name, more)
@@ -64,13 +64,13 @@ func TestHetznerRefusesAsTheRealOne(t *testing.T) {
 		t.Errorf("a server that is off and its address are billed, but the ledger holds %v", a.Ledger())
 	}
 
-	spent := Start(t, gate.Hetzner, Options{Boot: NoMachine, CallsLeft: 1})
+	spent := Start(t, catalog.Hetzner, Options{Boot: NoMachine, CallsLeft: 1})
 	spent.vendor.(*hetzner).calls.ReserveN(time.Now(), 600) // so that none comes back during the test
 	expect(t, spent, spent.Tokens.Full, "GET /servers", "", 429, "rate_limit_exceeded")
 }
 
 func TestDigitalOceanRefusesAsTheRealOne(t *testing.T) {
-	a := Start(t, gate.DigitalOcean, Options{Boot: NoMachine, CreateTime: time.Hour})
+	a := Start(t, catalog.DigitalOcean, Options{Boot: NoMachine, CreateTime: time.Hour})
 	token := a.Tokens.Full
 	order := func(more string) string {
 		return `{"name": "a", "image": "debian-13-x64", "size": "s-1vcpu-2gb", "region": "fra1"` + more + `}`
@@ -116,7 +116,7 @@ func (c *complaints) require(words string) {
 
 func TestDeletingSomeoneElsesFailsTheTest(t *testing.T) {
 	c := &complaints{TB: t}
-	a := Start(c, gate.DigitalOcean, Options{Boot: NoMachine, Foreign: 1})
+	a := Start(c, catalog.DigitalOcean, Options{Boot: NoMachine, Foreign: 1})
 	expect(t, a, a.Tokens.Full, "DELETE /v2/tags/team:web", "", 204)
 	c.require("someone else's tag")
 	expect(t, a, a.Tokens.Full, "GET /v2/droplets", "", 200, `"tags":[]`, `"total":1`)
@@ -127,7 +127,7 @@ func TestARequestAgainstTheSchemaFailsTheTest(t *testing.T) {
 		t.Skip(SchemaVariable + " is not set")
 	}
 	c := &complaints{TB: t}
-	a := Start(c, gate.Hetzner, Options{Boot: NoMachine})
+	a := Start(c, catalog.Hetzner, Options{Boot: NoMachine})
 	expect(t, a, a.Tokens.Full, "POST /firewalls", `{"name": "a", "rules": [{"direction": "sideways", "protocol": "tcp"}]}`, 201)
 	c.require("direction")
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
-	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 )
 
 // SchemaVariable names the folder of the vendors' OpenAPI documents.
@@ -23,7 +23,7 @@ const SchemaVariable = "GATEKEEPER_OPENAPI"
 
 var (
 	schemaDir = os.Getenv(SchemaVariable)
-	schemas   = map[string]func() (*openapi3.T, error){gate.Hetzner: loader(gate.Hetzner), gate.DigitalOcean: loader(gate.DigitalOcean)}
+	schemas   = map[string]func() (*openapi3.T, error){catalog.Hetzner: loader(catalog.Hetzner), catalog.DigitalOcean: loader(catalog.DigitalOcean)}
 )
 
 func loader(name string) func() (*openapi3.T, error) {

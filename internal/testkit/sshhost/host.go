@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"gatekeeper/internal/gate"
+	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/testkit"
 	"gatekeeper/internal/testkit/relay"
 )
@@ -87,7 +88,7 @@ func Start(t testing.TB, login Login) *Host {
 	must(t, err)
 	t.Cleanup(m.Stop)
 	h := &Host{Machine: m, Key: NewKey(t), HostKey: NewKey(t), Config: gate.Host{
-		Provider: gate.SSH, Name: "test", BootTimeout: gate.DefaultBootTimeout,
+		Provider: catalog.SSH, Name: "test", BootTimeout: gate.DefaultBootTimeout,
 		Address: FreeIP(), Port: 2222, User: string(login), IdentityFile: filepath.Join(t.TempDir(), "key"),
 	}}
 	must(t, os.WriteFile(h.Config.IdentityFile, []byte(h.Key.PEM), 0o600))
