@@ -68,6 +68,7 @@ func TestASetupWithACache(t *testing.T) {
 	const recordsItsPaths = `mkdir -p deps/bin ~/tool/frozen; echo data > ~/tool/frozen/file; chmod 555 ~/tool/frozen
 		ln -s "$HOME/tool" deps/tool; printf '#!/bin/sh\ncat %s/app.txt\n' "$PWD" > deps/bin/show; chmod +x deps/bin/show
 		echo "PATH=$PWD/deps/bin:$PATH" >> $GATE_ENV; echo lost > elsewhere`
+	const writesIfMissing = "mkdir -p deps; test -e deps/code || echo good > deps/code"
 	deps := hclCached("deps", seesOnlyItsKey+installs)
 	tell(t,
 		story{name: "runs once", files: lockFile, agent: goodAgent + "test -e deps/stamp", more: deps, checks: hclCheck(isFixed + "; grep v1 deps/lock"),
@@ -109,8 +110,24 @@ func TestASetupWithACache(t *testing.T) {
 			checks: hclCheck("grep new deps/code; grep broken deps/built; test deps/built -ot app.txt"), then: setsUp("work:deps proof:deps*")},
 		story{name: "whole_checkout with a patch to a key file", files: lockFile, agent: goodAgent + "echo v2 > lock",
 			more: hclCached("deps", installs+"cp app.txt deps/", "whole_checkout = true"), checks: hclCheck("grep v2 deps/lock; grep fixed deps/app.txt")},
-		story{name: "a link in the way is not followed", files: testkit.Files{"lock": "v1\n", "src/lock": "mine\n"}, agent: goodAgent + "rm -r deps; ln -s src deps",
-			more: hclCached("deps", installs, `key = ["/lock"]`), checks: hclCheck("grep mine src/lock; grep v1 deps/lock")},
+		story{name: "a link in the way is not followed", files: testkit.Files{"lock": "v1\n", "src/lock": "mine\n"},
+			more:   hclCommand("setup", "link", "test ! -d src || ln -s src deps") + hclCached("deps", installs, `key = ["/lock"]`),
+			checks: hclCheck("grep mine src/lock; grep v1 deps/lock")},
+		story{name: "a copy cannot undo the patch", files: testkit.Files{"lock": "v1\n"}, change: testkit.Files{"deps/code": "bad\n"},
+			more:   hclCached("deps", writesIfMissing) + hclCached("more", "cp deps/code deps/more"),
+			checks: hclCheck("grep good deps/code deps/more"), want: because(gate.CheckFailed), then: setsUp("proof:deps proof:more", `replace "deps/code"`)},
+		story{name: "a copy cannot hide a file of the commit", files: testkit.Files{"lock": "v1\n", "deps/code": "bad\n"},
+			more: hclCached("deps", writesIfMissing), checks: hclCheck("grep good deps/code"), want: because(gate.CheckFailed)},
+		story{name: "a copy cannot replace a folder of the patch", files: lockFile, agent: goodAgent + "rm deps/stamp; mkdir deps/stamp; touch deps/stamp/mine",
+			more: hclCached("deps", "test -d deps/stamp || { mkdir -p deps; touch deps/stamp; }"), checks: hclCheck("test -e deps/stamp/mine"),
+			then: setsUp("work:deps proof:deps", `replace "deps/stamp/mine"`)},
+		story{name: "a patch that makes it need another file", files: testkit.Files{"lock": ""}, change: testkit.Files{"lock": "cp extra deps/\n", "extra": "needed\n"},
+			more:   strings.Replace(hclCached("deps", "mkdir deps; . ./lock"), "cache {", "artifacts = [\"deps\"]\ncache {", 1),
+			checks: hclCheck("grep needed deps/extra"), says: []string{"failed on the patched key files alone"},
+			then: evidenceHolds("artifacts/proof-setup-deps/deps/extra", "needed")},
+		story{name: "after a setup that ran without its cache", files: lockFile,
+			more:   hclCommand("setup", "copy", "cp app.txt ~/") + hclCached("deps", installs) + hclCached("more", "cp deps/lock deps/more", `key = ["app.txt"]`),
+			checks: hclCheck("grep v1 deps/more")},
 		story{name: "with dir, env and artifacts", files: testkit.Files{"sub/other": ""}, agent: goodAgent,
 			more: strings.Replace(hclCached("deps", "mkdir deps; echo $WORD > deps/word; echo noted > install.log"),
 				"cache {", "dir = \"sub\"\nenv = { WORD = \"hello\" }\nartifacts = [\"*.log\"]\ncache {", 1),

@@ -16,9 +16,10 @@ import (
 	"gatekeeper/internal/source"
 )
 
-// A setup with a cache never runs in the room that needs it. It runs in the
-// cache room, and the room gets a copy of what it wrote. That is so even where
-// the copy is not saved, so that no result depends on whether there was a hit.
+// A setup with a cache runs in the cache room, and the room that needs it gets a
+// copy of what it wrote. That is so even where the copy is not saved, so that no
+// result depends on whether there was a hit. It runs in the room itself only
+// where a copy cannot stand for that.
 
 // cachedSetup is a setup with a cache, on its way into one room.
 type cachedSetup struct {
@@ -28,19 +29,22 @@ type cachedSetup struct {
 	target  *room // that needs it
 	patched bool  // the setup must see the target's patch
 	key     wire.CacheKey
+
+	gaveUp bool // on the cache, so the setup ran in the target
 }
 
 // runSetup runs the gate's i-th setup for a room, or copies its cache into the room.
 func (x *rooms) runSetup(r *room, i int) error {
 	setup := x.gate.Setups[i]
-	// After a failure, the cache room could not be given what the earlier setups make.
+	// After either of these, the cache room could not be given what the earlier setups make.
 	failed := slices.ContainsFunc(r.record.Steps, func(s record.Step) bool { return !s.Succeeded() })
-	if setup.Cache == nil || failed {
+	uncopied := slices.ContainsFunc(x.gate.Setups[:i], func(s gate.Command) bool { return s.Cache != nil && r.caches[s.Name] == nil })
+	if setup.Cache == nil || failed || uncopied {
 		_, err := x.exec(x.wall, r, x.setupCommand(setup))
 		return err
 	}
 	c := &cachedSetup{rooms: x, Command: setup, index: i, target: r}
-	c.patched = plan.PatchesCache(x.gate.Setups[:i+1], r.record.Applied) || x.run.NoCache && r.patch != nil
+	c.patched = c.patchTouchesKey() || x.run.NoCache && r.patch != nil
 	if c.patched || x.run.NoCache {
 		return c.runAndCopy()
 	}
@@ -65,6 +69,10 @@ func (x *rooms) runSetup(r *room, i int) error {
 	return c.copySaved(exit.Cache)
 }
 
+func (c *cachedSetup) patchTouchesKey() bool {
+	return plan.PatchesCache(c.gate.Setups[:c.index+1], c.target.record.Applied)
+}
+
 func (x *rooms) setupCommand(setup gate.Command) command {
 	return x.newCommand(gate.KindSetup, setup, gate.PhaseSetup, x.gate.Network.Setup)
 }
@@ -87,7 +95,7 @@ func (c *cachedSetup) warnOnce(w gate.Reason) {
 func (c *cachedSetup) copySaved(found wire.CacheResult) error {
 	return c.step(c.target, true, func(ctx context.Context, e wire.Exec, s runner.Streams) (wire.Exit, error) {
 		fmt.Fprintf(s.Output, "gatekeeper: this room gets a copy of what the setup wrote at commit %.12s\n", found.Commit)
-		return c.copyToTarget(ctx, found.Name, e.Watch)
+		return c.copyToTarget(ctx, found.Name, e, s)
 	})
 }
 
@@ -107,20 +115,39 @@ func (c *cachedSetup) runAndCopy() error {
 		return err
 	}
 	return c.step(cacheRoom, false, func(ctx context.Context, e wire.Exec, s runner.Streams) (wire.Exit, error) {
-		watch := e.Watch
-		e.Watch = nil
-		e.Cache = &wire.CacheCall{Save: c.saveRequest()}
-		exit, err := cacheRoom.Exec(ctx, e, s)
-		if err != nil || exit.Code != 0 || exit.Usage.PassedLimit != "" {
+		save := e
+		save.Watch = nil
+		save.Cache = &wire.CacheCall{Save: c.saveRequest()}
+		exit, err := cacheRoom.Exec(ctx, save, s)
+		if err != nil || exit.TimedOut || exit.Usage.PassedLimit != "" {
 			return exit, err
 		}
+		if exit.Code != 0 {
+			if ctx.Err() != nil || c.Cache.WholeCheckout || !c.patchTouchesKey() {
+				return exit, nil
+			}
+			// The patch may rightly need more files, as a new install script does.
+			return c.giveUp(ctx, e, s, gate.Reasonf(gate.CacheUnused, "setup %q runs without its cache, because it failed on the patched key files alone", c.Name).
+				WithHint("if the patch makes it read other files, add those to key"))
+		}
 		c.report(exit.Cache)
-		copied, err := c.copyToTarget(ctx, exit.Cache.Name, watch)
+		copied, err := c.copyToTarget(ctx, exit.Cache.Name, e, s)
+		if c.gaveUp {
+			return copied, err
+		}
 		exit.Cache = copied.Cache
 		exit.Changed = copied.Changed
 		exit.Touched = copied.Touched
 		return exit, err
 	})
+}
+
+// giveUp runs the setup in the target, as part of a step that began with the cache.
+func (c *cachedSetup) giveUp(ctx context.Context, e wire.Exec, s runner.Streams, why gate.Reason) (wire.Exit, error) {
+	c.gaveUp = true
+	c.warnOnce(why)
+	fmt.Fprintf(s.Output, "gatekeeper: %s\n", why.Message)
+	return c.target.Exec(ctx, e, s)
 }
 
 type execFunc func(context.Context, wire.Exec, runner.Streams) (wire.Exit, error)
@@ -135,17 +162,23 @@ func (r execIn) Exec(ctx context.Context, e wire.Exec, s runner.Streams) (wire.E
 	return r.exec(ctx, e, s)
 }
 
-// step puts the work on record as the target's setup. Its artifacts come from the given room.
+// step puts the work on record as the target's setup. Its artifacts come from the
+// given room, unless the work gives up on the cache.
 func (c *cachedSetup) step(artifactsFrom *room, cached bool, work execFunc) error {
 	cmd := c.setupCommand(c.Command)
+	onRecord := c.target.runningIn(execIn{artifactsFrom.hostRoom, work})
 	cmd.read = func(step *record.Step, exit wire.Exit) error {
+		if c.gaveUp {
+			onRecord.hostRoom = c.target.hostRoom
+			return nil
+		}
 		step.Cache = &record.CacheUse{Patched: c.patched, Copied: exit.Cache.Restored}
 		if step.Cached = cached; cached {
 			step.CacheCommit = exit.Cache.Commit
 		}
 		return nil
 	}
-	_, err := c.exec(c.wall, c.target.runningIn(execIn{artifactsFrom.hostRoom, work}), cmd)
+	_, err := c.exec(c.wall, onRecord, cmd)
 	return err
 }
 
@@ -154,13 +187,39 @@ func (r *room) runningIn(elsewhere hostRoom) *room {
 	return &room{hostRoom: elsewhere, Room: r.Room, dir: r.dir, base: r.base, record: r.record, watch: r.watch}
 }
 
-func (c *cachedSetup) copyToTarget(ctx context.Context, name string, watch []string) (wire.Exit, error) {
+// copyToTarget gives the target a copy in place of running the setup e. A copy that
+// replaced one of the target's own files could undo the patch, so then e does run.
+func (c *cachedSetup) copyToTarget(ctx context.Context, name string, e wire.Exec, s runner.Streams) (wire.Exit, error) {
+	restore := &wire.RestoreCache{Name: name, Backdate: c.Cache.WholeCheckout, Unseen: c.unseenFiles()}
+	exit, err := restoreCache(ctx, c.target, restore, e.Watch)
+	if file := exit.Cache.Replaces; err == nil && file != "" {
+		return c.giveUp(ctx, e, s, gate.Reasonf(gate.CacheUnused, "setup %q runs without its cache, which would replace %q, a file of the commit or the patch", c.Name, file).
+			WithHint("add that file to key, or leave it out of paths"))
+	}
 	if c.target.caches == nil {
 		c.target.caches = map[string]*wire.RestoreCache{}
 	}
-	restore := &wire.RestoreCache{Name: name, Backdate: c.Cache.WholeCheckout}
 	c.target.caches[c.Name] = restore
-	return restoreCache(ctx, c.target, restore, watch)
+	return exit, err
+}
+
+// unseenFiles returns the target's files that a copy could replace, although the
+// setup that wrote it may not have seen them as they are.
+func (c *cachedSetup) unseenFiles() []string {
+	if c.Cache.WholeCheckout && c.patched {
+		return nil
+	}
+	key := glob.New(c.Cache.Key)
+	return slices.DeleteFunc(slices.Concat(c.commitFilesInPaths(), c.target.record.Applied), key.Admits)
+}
+
+func (c *cachedSetup) commitFilesInPaths() []string {
+	inCheckout, _ := c.Cache.SplitPaths()
+	if len(inCheckout) == 0 {
+		return nil
+	}
+	selected := glob.New(inCheckout)
+	return slices.DeleteFunc(c.inputs.commit.Files(), func(file string) bool { return !selected.Admits(file) })
 }
 
 func restoreCache(ctx context.Context, r *room, restore *wire.RestoreCache, watch []string) (wire.Exit, error) {
@@ -229,8 +288,7 @@ func (c *cachedSetup) saveRequest() *wire.SaveCache {
 	save.Checkout, save.Home = c.Cache.SplitPaths()
 	if c.Cache.WholeCheckout && !c.patched {
 		// A copy of one of the commit's files would undo the patch in a later room.
-		selected := glob.New(save.Checkout)
-		save.Skip = slices.DeleteFunc(c.inputs.commit.Files(), func(file string) bool { return !selected.Admits(file) })
+		save.Skip = c.commitFilesInPaths()
 	}
 	for _, setup := range c.gate.Setups[:c.index+1] {
 		for _, name := range setup.Secrets {

@@ -133,6 +133,9 @@ func (r *openRoom) restoreCache(ctx context.Context, request *wire.RestoreCache,
 	if strings.HasPrefix(request.Name, ownCopy) && r.name != gate.CacheRoom {
 		r.ownCopies = append(r.ownCopies, request.Name)
 	}
+	if file, err := archive.Replaces(checkoutArea, request.Unseen); file != "" || err != nil {
+		return wire.CacheResult{Replaces: file}, err
+	}
 	newest := time.Now()
 	if request.Backdate {
 		newest = r.opened.Add(-time.Minute)

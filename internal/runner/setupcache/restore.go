@@ -40,6 +40,36 @@ func (a *Archive) Restore(ctx context.Context, roots map[string]*os.Root, newest
 	return ctx.Err()
 }
 
+// Replaces returns one of an area's files that Restore would replace or remove,
+// or "" if it would leave them all alone.
+func (a *Archive) Replaces(area string, files []string) (string, error) {
+	if len(files) == 0 {
+		return "", nil
+	}
+	fileAt := map[string]string{} // for each of the files, and for each folder above one
+	for _, file := range files {
+		for name := file; name != "."; name = path.Dir(name) {
+			if name == file || fileAt[name] == "" {
+				fileAt[name] = file
+			}
+		}
+	}
+	entries := tar.NewReader(io.NewSectionReader(a.file, 0, a.size)) // It seeks past the contents.
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return "", nil
+		}
+		if err != nil {
+			return "", err
+		}
+		name, inArea := strings.CutPrefix(header.Name, area+"/")
+		if file := fileAt[name]; inArea && file != "" && (file == name || header.Typeflag != tar.TypeDir) {
+			return file, nil
+		}
+	}
+}
+
 type restorer struct {
 	entries *tar.Reader
 	roots   map[string]*os.Root

@@ -42,6 +42,9 @@ type RestoreCache struct {
 	// Backdate makes the copied files older than the checkout, so that no build
 	// tool takes them for up to date by their time.
 	Backdate bool
+	// Unseen are files of the checkout that the setup did not see as they are here.
+	// If the copy would replace one of them, nothing is copied.
+	Unseen []string
 }
 
 // CacheResult is how a [CacheCall] went.
@@ -49,5 +52,6 @@ type CacheResult struct {
 	Name     string // under which the host holds the copy; empty if it holds none
 	Commit   string // at which it was written
 	Restored bool   // the room has its whole copy
+	Replaces string // the unseen file for whose sake nothing was copied
 	Problem  string // what the operator should be warned of
 }
