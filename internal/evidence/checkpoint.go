@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -83,6 +84,18 @@ func (rec *Record) Listed() map[string]string {
 	return rec.Result.Files
 }
 
+// locate returns where a listed file is. A run that was killed in [Folder.SetAside]
+// has moved some files of its last checkpoint to the folder of that attempt.
+func (rec *Record) locate(name string) string {
+	if rec.Unfinished() {
+		moved := path.Join(receipt.DirAttempt(rec.Result.Attempt), name)
+		if sum, err := hashFile(rec.FS, moved); err == nil && sum == rec.Listed()[name] {
+			return moved
+		}
+	}
+	return name
+}
+
 // VerifyCheckpoint is [Record.Verify] for a run that was killed. Only the files
 // in [Record.Listed] can be trusted after it, and the receipt only if there are some.
 func (rec *Record) VerifyCheckpoint(trust *Trust) (problems []string) {
@@ -98,7 +111,7 @@ func (rec *Record) VerifyCheckpoint(trust *Trust) (problems []string) {
 		return []string{err.Error()}
 	}
 	for _, name := range slices.Sorted(maps.Keys(rec.Listed())) {
-		if got, err := hashFile(rec.FS, name); err != nil {
+		if got, err := hashFile(rec.FS, rec.locate(name)); err != nil {
 			problems = append(problems, err.Error())
 		} else if got != rec.Listed()[name] {
 			problems = append(problems, name+" was changed")

@@ -73,7 +73,7 @@ func (f *Folder) replace(path string) error {
 
 // copyListed copies a file, and fails unless those very bytes are what the receipt lists.
 func (rec *Record) copyListed(to io.Writer, name string) error {
-	file, err := rec.FS.Open(name)
+	file, err := rec.FS.Open(rec.locate(name))
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (rec *Record) ReadListed(name string, limit int64) ([]byte, error) {
 	if _, listed := rec.Listed()[name]; !listed {
 		return nil, nil
 	}
-	data, err := readFile(rec.FS, name, limit)
+	data, err := readFile(rec.FS, rec.locate(name), limit)
 	if err != nil {
 		return nil, err
 	}
