@@ -62,7 +62,7 @@ not confirmed.`,
 			x.hostVars = choice.varFlags
 			x.run = lifecycle.NewRunID()
 			if cmd.Flags().Changed("resume") {
-				return x.resumeFrom(cmd.Context(), resumeDir, file, gates, len(choice.gates) > 0)
+				return x.resumeFrom(cmd.Context(), resumeDir, file, gates, choice.gates)
 			}
 			if cmd.Flags().Changed("trials") {
 				if gates, err = file.Trials(gates, trials); err != nil {

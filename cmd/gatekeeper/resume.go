@@ -11,18 +11,27 @@ import (
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/git"
 	"gatekeeper/internal/hclconfig"
+	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/resume"
 	"gatekeeper/internal/verify"
 	"gatekeeper/internal/view"
 )
 
 // resumeFrom finishes the run whose evidence is in dir: there, or in a copy at --out.
-func (x *execution) resumeFrom(ctx context.Context, dir string, file *hclconfig.File, gates []*gate.Gate, narrowed bool) (err error) {
+func (x *execution) resumeFrom(ctx context.Context, dir string, file *hclconfig.File, gates []*gate.Gate, chosen []string) (err error) {
 	if dir == "" {
 		return errors.New("--resume is empty")
 	}
 	root, _ := git.Root(gates[0].Config.Folder())
-	opts := resume.Options{Config: verify.Config{Gates: gates, Root: root}, Narrowed: narrowed, Signer: x.signer}
+	opts := resume.Options{Config: verify.Config{Gates: gates, Root: root}, Chosen: chosen, Signer: x.signer}
+	opts.GivenTrees = func(gates []*gate.Gate) ([]string, error) {
+		cfg, err := x.config(gates)
+		if err != nil {
+			return nil, err
+		}
+		cfg.Emit = func(event.Event) {}
+		return lifecycle.GivenTrees(ctx, cfg, gates)
+	}
 	if x.resumed, err = resume.Prepare(dir, opts); err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (e *endpoint) reason(f failure) gate.Reason {
 	case f.status == http.StatusBadRequest && f.says("max_completion_tokens"):
 		return reason.WithHint("this model refuses the max_tokens that the agent sends; docs/agents.md says how to use such a model through Azure or a gateway")
 	case f.status == http.StatusTooManyRequests || f.status >= 500:
-		return reason.WithHint("run the gate again later")
+		return reason.WithHint("run the gate again later; apply --resume EVIDENCE keeps what is done")
 	case f.status == 0:
 		return reason.WithHint("check model.base_url; it is dialled from this machine, not from the host")
 	}

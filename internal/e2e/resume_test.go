@@ -213,3 +213,34 @@ func TestResumeKeepsTheFlagsThatDecideWhatIsProved(t *testing.T) {
 	p.apply("--resume", p.Out, "--ref", "change", "--config-ref", "main", "--gate", "g").exits(2).says("1 PASS, 1 BLOCKED")
 	checksEnd(receipt.CheckPassed, receipt.CheckPassed)(t, p, p.receipt("g"))
 }
+
+func TestResumeRefusesAPassOfAnotherChange(t *testing.T) {
+	t.Parallel()
+	passes := story{change: fixedApp}
+	blocked := story{change: fixedApp, checks: hclCheck("true", `secrets = ["LATE"]`)}
+	passes.files = testkit.Files{"gate.hcl": passes.hcl("g") + blocked.hcl("late") + passes.hcl("never")}
+	p := passes.project(t)
+	p.apply("--ref", "change", "--gate", "g", "--gate", "late").exits(2).says("1 PASS, 1 BLOCKED")
+	p.Env = append(p.Env, "LATE=hunter2-9f8e7d")
+	resume := func(args ...string) *process {
+		return p.apply(append([]string{"--resume", p.Out, "--ref", "change"}, args...)...)
+	}
+	resume("--gate", "late", "--gate", "never").exits(2).says("holds no evidence of it")
+
+	testkit.Git(t, p.Dir, "switch", "-q", "change")
+	testkit.Commit(t, p.Dir, testkit.Files{"app.txt": "broken again\n"})
+	resume().exits(2).says("no longer the one that gate g judged")
+	resume("--gate", "late").exits(2).says("no longer the one that gate g judged")
+	testkit.Git(t, p.Dir, "reset", "-q", "--hard", "HEAD^")
+	resume().exits(0).says("2 PASS")
+}
+
+func TestResumeCountsWhatWasSpentBeforeTheOutage(t *testing.T) {
+	t.Parallel()
+	m := model.Start(t, model.Turn{Text: "Hello."}, model.Turn{Status: 503})
+	p := ownAgent(t, m, "echo fixed >a.txt; ask; ask | grep -q choices", "tokens = 300", false)
+	p.apply().ends(gate.BadModel)
+	if r := p.apply("--resume", p.Out).ends(gate.TokenLimit); r.AgentUsage.Tokens() != 3*model.Tokens {
+		t.Errorf("the agent used %+v", r.AgentUsage)
+	}
+}

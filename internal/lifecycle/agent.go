@@ -42,13 +42,15 @@ func (x *rooms) runAgent(r *room) error {
 		config := x.run.brokerConfig(x.gate)
 		config.Recorder = traces
 		config.Stop = stop
-		config.Spent = x.record.SpentEarlier()
+		config.Spent = x.record.Spent
 		x.startBroker(&cmd, config)
 	}
 	exit, err := x.exec(ctx, r, cmd)
 	if x.broker != nil {
 		seen.ModelTrouble = x.stopBroker()
 		seen.Usage = x.broker.Usage()
+		x.record.Spent = x.record.Spent.Plus(seen.Usage)
+		x.result.AgentUsage = x.record.Spent
 		x.result.Cost.AddModel(x.gate.Model.Price, seen.Usage)
 	}
 	var traceErr error

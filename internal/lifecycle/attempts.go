@@ -48,7 +48,7 @@ func (j *job) nextAttempt(v verdict.Result) error {
 	}
 
 	earlier := append(slices.Clone(j.record.Earlier), receipt.FailedAttempt{Attempt: failed.Attempt, Reasons: failed.Reasons, Usage: j.record.Agent.Usage})
-	j.record = &record.Record{RunFrozen: j.record.RunFrozen, Source: j.record.Source, Earlier: earlier, SharesClock: true, Offline: j.record.Offline}
+	j.record = &record.Record{RunFrozen: j.record.RunFrozen, Source: j.record.Source, Earlier: earlier, Spent: j.record.Spent, SharesClock: true, Offline: j.record.Offline}
 	j.feedback = feedback
 	j.inputs.dropPatch()
 	j.shared = j.rooms.shared

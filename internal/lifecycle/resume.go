@@ -66,6 +66,7 @@ func resumeResult(r *receipt.Result, start *record.Start) {
 	r.Attempt = len(start.Earlier) + 1
 	r.FailedAttempts = start.Earlier
 	r.Cost.Model = start.Cost
+	r.AgentUsage = start.Spent
 	if start.Tree != "" {
 		r.Proved = &receipt.Proved{Tree: start.Tree}
 	}

@@ -20,7 +20,7 @@ type Result struct {
 	ReplayOf       string             `json:"replay_of,omitempty"` // the run whose checks this one ran again
 	Resumed        *Resumed           `json:"resumed,omitempty"`
 	RunFrozen      bool               `json:"run_frozen,omitempty"`
-	Attempt        int                `json:"attempt,omitempty"` // from 1; all else here is about this attempt, except the cost
+	Attempt        int                `json:"attempt,omitempty"` // from 1; all else here is about this attempt, except the cost and the usage
 	FailedAttempts []FailedAttempt    `json:"failed_attempts,omitempty"`
 	Verdict        gate.Verdict       `json:"verdict"`
 	Proof          []Proof            `json:"proof"` // what held in every tests block; empty unless the gate passed
@@ -39,7 +39,8 @@ type Result struct {
 	Patch          *gate.PatchSummary `json:"patch,omitempty"`
 	Trace          *gate.TraceSummary `json:"trace,omitempty"`
 	Cost           Cost               `json:"cost,omitzero"`
-	Denied         []gate.Connection  `json:"denied,omitempty"` // the first of each phase, host and port
+	AgentUsage     gate.Usage         `json:"agent_usage,omitzero"` // what counts against limits.tokens and limits.cost
+	Denied         []gate.Connection  `json:"denied,omitempty"`     // the first of each phase, host and port
 	Drift          []Drift            `json:"drift,omitempty"`
 	SecondOpinion  string             `json:"second_opinion,omitempty"`
 	Teardown       Teardown           `json:"teardown"`

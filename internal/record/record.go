@@ -29,20 +29,13 @@ type Record struct {
 	Errors []gate.Reason
 
 	Earlier     []receipt.FailedAttempt
-	SharesClock bool  // an earlier attempt has used a part of the wall clock
-	Kept        *Work // the agent's work, if it was taken over from an earlier run
+	Spent       gate.Usage // what the agent has used of the model so far, in every attempt and every run
+	SharesClock bool       // an earlier attempt has used a part of the wall clock
+	Kept        *Work      // the agent's work, if it was taken over from an earlier run
 }
 
 // Attempt returns the number of this attempt, from 1.
 func (r *Record) Attempt() int { return len(r.Earlier) + 1 }
-
-// SpentEarlier returns what the earlier attempts used of the model.
-func (r *Record) SpentEarlier() (spent gate.Usage) {
-	for _, attempt := range r.Earlier {
-		spent = spent.Plus(attempt.Usage)
-	}
-	return spent
-}
 
 // Source is the commit that was sent.
 type Source struct {

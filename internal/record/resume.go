@@ -19,6 +19,7 @@ type Start struct {
 	Work     *Work  // nil unless the agent's end is on record
 	Preset   *receipt.AgentFacts
 	Cost     *receipt.ModelCost
+	Spent    gate.Usage // by the agent, also in attempts that were cut off
 }
 
 // Work is the part of a record that only the agent could make again. It is
@@ -98,7 +99,7 @@ func DecodeWork(data []byte) (*Work, error) {
 
 // Resume returns the record with which a resumed gate starts.
 func (s *Start) Resume(runFrozen bool) *Record {
-	rec := &Record{RunFrozen: runFrozen, Earlier: s.Earlier, Kept: s.Work}
+	rec := &Record{RunFrozen: runFrozen, Earlier: s.Earlier, Spent: s.Spent, Kept: s.Work}
 	if s.Work != nil {
 		rec.Rooms = []*Room{s.Work.Room}
 		rec.Agent = s.Work.Agent

@@ -19,9 +19,11 @@ import (
 
 // Options are what the operator brings to the evidence.
 type Options struct {
-	Config   verify.Config // the gates that are selected, as the gate file has them now
-	Narrowed bool          // some gates were left out on purpose
-	Signer   *evidence.Signer
+	Config verify.Config // the gates that are selected, as the gate file has them now
+	Chosen []string      // the values of --gate
+	Signer *evidence.Signer
+	// GivenTrees returns the tree that each of these gates, which have a patch, would prove now.
+	GivenTrees func([]*gate.Gate) ([]string, error)
 }
 
 // Plan says how a run is to be finished.
@@ -47,12 +49,18 @@ func Prepare(dir string, opts Options) (*Plan, error) {
 		return nil, gate.Reasonf(gate.BadConfig, "cannot resume from %s, which does not verify: %s", dir, text.List(problems)).
 			WithHint("to start afresh, run apply without --resume")
 	}
+	for _, name := range opts.Chosen {
+		if !holdsGate(report, name) {
+			return nil, gate.Reasonf(gate.BadConfig, "cannot resume gate %s, because %s holds no evidence of it", name, dir).
+				WithHint("to run it for the first time, leave out --resume")
+		}
+	}
 	p := &Plan{Out: filepath.Dir(report.Gates[0].Dir), Starts: map[string]*record.Start{}, from: map[string]*evidence.Record{}, signer: opts.Signer}
 	commits := map[ref]string{}
 	for _, found := range report.Gates {
 		rec, r := found.Record, found.Result
 		declared := opts.Config.Gate(r.Gate)
-		if declared == nil && opts.Narrowed {
+		if declared == nil && len(opts.Chosen) > 0 {
 			p.Standing = append(p.Standing, rec)
 			continue
 		}
@@ -70,6 +78,9 @@ func Prepare(dir string, opts Options) (*Plan, error) {
 			return nil, gate.Reasonf(gate.BadConfig, "cannot resume gate %s: %v", r.Gate, err).WithHint("to start afresh, run apply without --resume")
 		}
 	}
+	if err := p.sameChanges(opts); err != nil {
+		return nil, err
+	}
 	if only := report.Gates[0].Record; only.Dir == filepath.Clean(dir) {
 		all, _ := evidence.Open(p.Out) // they are only for the run's reports
 		p.Others = slices.DeleteFunc(all, func(rec *evidence.Record) bool {
@@ -83,6 +94,13 @@ func Prepare(dir string, opts Options) (*Plan, error) {
 		g.Source.SHA = cmp.Or(start.SHA, g.Source.SHA)
 	}
 	return p, nil
+}
+
+func holdsGate(report *verify.Report, chosen string) bool {
+	return slices.ContainsFunc(report.Gates, func(found verify.Finding) bool {
+		name, _ := gate.SplitTrial(found.Result.Gate)
+		return gate.Selects(chosen, name)
+	})
 }
 
 // ref is the name that a gate gives its commit.
@@ -129,6 +147,7 @@ func (p *Plan) add(rec *evidence.Record, g gate.Gate) error {
 	start.Earlier = r.FailedAttempts
 	start.Preset = r.Agent
 	start.Cost = r.Cost.Model
+	start.Spent = r.AgentUsage
 	if g.Patch != nil && r.Proved != nil {
 		start.Tree = r.Proved.Tree
 	}

@@ -28,11 +28,10 @@ func MayRetry(g *gate.Gate, rec *record.Record, v Result) bool {
 	if slices.ContainsFunc(rec.Errors, func(r gate.Reason) bool { return r.Code.Verdict() == gate.Blocked }) {
 		return false
 	}
-	used := rec.SpentEarlier().Plus(rec.Agent.Usage)
-	if g.Limits.Cost > 0 && g.Model != nil && g.Model.Price != nil && g.Model.Price.Of(used) >= g.Limits.Cost {
+	if g.Limits.Cost > 0 && g.Model != nil && g.Model.Price != nil && g.Model.Price.Of(rec.Spent) >= g.Limits.Cost {
 		return false
 	}
-	return g.Limits.Tokens == 0 || used.Tokens() < g.Limits.Tokens
+	return g.Limits.Tokens == 0 || rec.Spent.Tokens() < g.Limits.Tokens
 }
 
 // AgentEnded reports whether the agent had its whole chance, and its patch was

@@ -29,7 +29,6 @@ func failedFor(codes ...gate.Code) receipt.FailedAttempt {
 
 func TestWhichAttemptsAreFollowedByAnother(t *testing.T) {
 	used := failedFor(gate.CheckFailed)
-	used.Usage.Output = 60
 	for name, c := range map[string]struct {
 		change func(*gate.Gate, *record.Record)
 		codes  []gate.Code
@@ -55,7 +54,7 @@ func TestWhichAttemptsAreFollowedByAnother(t *testing.T) {
 		g := retryingGate(plainCheck)
 		rec := passing(g)
 		rec.Earlier = []receipt.FailedAttempt{used}
-		rec.Agent.Usage.Output = 40
+		rec.Spent.Output = 100
 		if c.change != nil {
 			c.change(g, rec)
 		}
