@@ -125,9 +125,18 @@ func (p *project) installNode(manager packageManager, manifests []packageJSON) {
 	})
 	nothingToDownload := manager.name == "npm" && p.firstWith(`ependencies"\s*:\s*\{\s*"`, manifestFiles) == ""
 	switch {
-	case hasLocalPackages || nothingToDownload:
+	case hasLocalPackages:
+		p.noteLocalPackages()
+		p.setup("packages", installManager+manager.install, nil)
+	case nothingToDownload:
 		p.setup("packages", installManager+manager.install, nil)
 	case manager.name == "npm" && !runsOwnCode && len(p.members) == 0:
+		// A patch that adds one of these changes what npm installs.
+		for _, name := range []string{"package-lock.json", "npm-shrinkwrap.json", ".npmrc", "binding.gyp"} {
+			if !slices.Contains(key, name) {
+				key = append(key, name)
+			}
+		}
 		p.setup("packages", manager.install, &cache{Key: key, Paths: []string{"node_modules"}})
 	default:
 		// This node_modules would depend on the project's code or on the room's path, so only the downloads are shared.
@@ -137,6 +146,10 @@ func (p *project) installNode(manager packageManager, manifests []packageJSON) {
 		}
 		p.setup("packages", manager.install, nil)
 	}
+}
+
+func (p *project) noteLocalPackages() {
+	p.note("the packages have no cache, because one of them is in the checkout, where a patch could change it")
 }
 
 // askNpm returns those of npm's settings that are text. It never shows a token.

@@ -86,6 +86,7 @@ func pythonTool(name string) string {
 // that names a folder or file of the checkout.
 func (p *project) lockedCache(tool, localSource string) *cache {
 	if p.firstWith(localSource, []string{tool + ".lock"}) != "" {
+		p.noteLocalPackages()
 		return nil
 	}
 	return &cache{Key: []string{"pyproject.toml", tool + ".lock", tool + ".toml"}, Paths: []string{p.venv(), "~/" + tool}}
@@ -157,6 +158,8 @@ func (p *project) installWithPip(manifest pyproject, needsPytest bool) bool {
 	if p.firstWith(`(?m)^\s*(-e|--editable|\.|file:)`, files) == "" { // no line names a folder of the checkout
 		key := []string{"pyproject.toml", "*requirements*", "*constraints*"}
 		c = &cache{Key: key, Paths: []string{p.venv()}}
+	} else {
+		p.noteLocalPackages()
 	}
 	p.setup("packages", strings.Join(commands, " && "), c)
 	switch {

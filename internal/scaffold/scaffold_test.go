@@ -116,9 +116,10 @@ func TestNodePackageManagersAndWorkspaces(t *testing.T) {
 	const member = `{"scripts": {"test": "vitest"}}`
 	withNoTools(t, []example{
 		{testkit.Files{"package.json": `{"scripts": {"test": "t", "build": "b"}, "dependencies": {"a": "1"}}`, "package-lock.json": ""},
-			[]string{`"node:lts"`, "npm ci", `"run":"npm run build"`, `"run":"npm test"`, `"paths":["node_modules"]`}},
+			[]string{`"node:lts"`, "npm ci", `"run":"npm run build"`, `"run":"npm test"`, `"paths":["node_modules"]`,
+				`"key":["package.json","package-lock.json","npm-shrinkwrap.json",".npmrc","binding.gyp"]`}},
 		{testkit.Files{"package.json": `{"scripts": {"prepare": "tsc"}, "devDependencies": {"a": "1"}}`}, []string{"--ignore-scripts", `"paths":["~/.npm"]`}},
-		{testkit.Files{"package.json": `{"dependencies": {"a": "file:a"}}`}, []string{"npm install", `no "cache"`}},
+		{testkit.Files{"package.json": `{"dependencies": {"a": "file:a"}}`}, []string{"npm install", `no "cache"`, "note: the packages have no cache"}},
 		{testkit.Files{"package.json": `{"packageManager": "pnpm@9.1.0+sha1.0"}`, "package-lock.json": ""}, []string{"~/.local pnpm@9.1.0 && pnpm install"}},
 		{testkit.Files{"package.json": "{}", "pnpm-lock.yaml": "lockfileVersion: '6.0'"}, []string{"pnpm@8 ", "--frozen-lockfile"}},
 		{testkit.Files{"package.json": "{}", "yarn.lock": ""}, []string{"yarn@1 ", "--frozen-lockfile"}},
@@ -141,7 +142,7 @@ func TestPython(t *testing.T) {
 		{testkit.Files{"tests.py": "TestCase"}, []string{"unittest discover -s ."}},
 		{testkit.Files{"tests.py": "TestCase", "requirements-dev.txt": "pytest"}, []string{framework("pytest")}},
 		{testkit.Files{"requirements.txt": "a", "tests/test_a.py": pyTest}, []string{"pip install -r requirements.txt pytest", "pypi.org", `"paths":["~/venv"]`, framework("pytest")}},
-		{testkit.Files{"requirements.txt": "-e .", "tests/test_a.py": pyTest}, []string{`no "cache"`}},
+		{testkit.Files{"requirements.txt": "-e .", "tests/test_a.py": pyTest}, []string{`no "cache"`, "note: the packages have no cache"}},
 		{testkit.Files{"pyproject.toml": "[build-system]\n[project.optional-dependencies]\ntest = []"}, []string{"-e '.[test]'"}},
 		{testkit.Files{"pyproject.toml": "[dependency-groups]\ndev = [{include-group = 'tests'}]\ntests = ['a']"}, []string{"--group tests"}},
 		{testkit.Files{"pyproject.toml": "[dependency-groups]\ntest = []", "uv.lock": `registry = "https://py.example/simple"`}, []string{"uv sync --frozen", "--group test", "py.example"}},
