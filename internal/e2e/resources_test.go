@@ -61,7 +61,7 @@ func TestAGateThatPassesALimitFailsAlone(t *testing.T) {
 		limitedGate("processes", limits, takesProcesses)+
 		limitedGate("modest", limits, "dd if=/dev/zero of=/dev/null bs=24M count=1")+
 		limitedGate("unlimited", "", takesMemory+"; "+takesProcesses), nil, "shared = true")
-	r := p.apply().exits(1).says(`check "c" passed limits.memory of 64MiB`, `check "c" passed limits.processes of 20`)
+	r := p.apply().exits(1).says(`check "c" exceeded limits.memory of 64MiB`, `check "c" exceeded limits.processes of 20`)
 	for _, name := range []string{"memory", "processes"} {
 		got := p.receipt(name)
 		if got.Verdict != gate.Fail || len(got.Reasons) != 1 || got.Reasons[0].Code != gate.ResourceLimit || got.Checks[0].Outcome != "failed" {

@@ -20,6 +20,14 @@ const (
 	flakyHint          = "a result that changes from run to run proves nothing: fix the test, then run the gate again"
 )
 
+// notStartedHint is for a step that exited with 126 or 127. A missing dir gives 126.
+func notStartedHint(c gate.Command, s record.Step) string {
+	if c.Dir != "" && s.ExitCode == 126 {
+		return fmt.Sprintf("make sure that its dir, %q, is in the commit or is made by an earlier step, and that the command is executable", c.Dir)
+	}
+	return notFoundHint
+}
+
 // stepWarnings points out what steps did that the operator may not expect.
 func (j *judge) stepWarnings() {
 	for _, room := range j.record.Rooms {

@@ -69,9 +69,9 @@ func (j *judge) limitReason(s record.Step) gate.Reason {
 
 func (j *judge) passedLimit(s record.Step) string {
 	if s.PassedLimit == gate.Memory {
-		return fmt.Sprintf("passed limits.memory of %s, and the kernel killed one of its processes", j.gate.Limits.Memory)
+		return fmt.Sprintf("exceeded limits.memory of %s, and the kernel killed one of its processes", j.gate.Limits.Memory)
 	}
-	return fmt.Sprintf("passed limits.processes of %d, and could not start another process or thread", j.gate.Limits.Processes)
+	return fmt.Sprintf("exceeded limits.processes of %d, and could not start another process or thread", j.gate.Limits.Processes)
 }
 
 // limits gives a reason for every step that passed a limit, whatever its exit
@@ -123,7 +123,7 @@ func (j *judge) notItsOwnEnd(c gate.Check, s record.Step, failed bool) *gate.Rea
 		return about(c, s, gate.NotRed, "was killed "+notRed, "see its log, and whether the host has enough memory")
 	case notFound(s):
 		return about(c, s, gate.NotRed, fmt.Sprintf("could not start its command before the change (exit %d), which does not count as red", s.ExitCode),
-			notFoundHint+"; if the patch brings it, name it in red_with")
+			notStartedHint(c.Command, s)+"; if the patch brings it, name it in red_with")
 	}
 	return nil
 }

@@ -161,7 +161,7 @@ func endFault(c gate.Check, s record.Step) fault {
 	case s.TimedOut:
 		return fault{fmt.Sprintf("timed out after %s", c.Timeout), "if it is only slow, raise its timeout or limits.command_timeout"}
 	case notFound(s):
-		return fault{fmt.Sprintf("exit %d, command not found or not executable", s.ExitCode), notFoundHint}
+		return fault{fmt.Sprintf("exit %d, its command could not start", s.ExitCode), notStartedHint(c.Command, s)}
 	case s.Stopped || s.ExitCode < 0:
 		return fault{why: "it was stopped"}
 	}

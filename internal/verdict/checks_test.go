@@ -108,6 +108,18 @@ func TestJudgeRed(t *testing.T) {
 	}
 }
 
+func TestACheckThatCannotStartNamesItsDir(t *testing.T) {
+	c := gate.Check{Command: gate.Command{Name: "unit", Dir: "web"}, Repeat: 1}
+	for code, want := range map[int]string{126: `its dir, "web"`, 127: "install the command"} {
+		_, green := judgeCheck(c, nil, attempts(code))
+		for _, reason := range []*gate.Reason{green, judgeRed(c, attempts(code))} {
+			if hint := orNone(reason).Hint; !strings.Contains(hint, want) {
+				t.Errorf("exit %d has the hint %q, want %q", code, hint, want)
+			}
+		}
+	}
+}
+
 func TestJudgeCheck(t *testing.T) {
 	for _, tc := range []struct {
 		repeat  int

@@ -125,7 +125,7 @@ func stepName(s *receipt.Step) string {
 func stepEnd(s *receipt.Step) (how string, good bool) {
 	switch {
 	case s.PassedLimit != "":
-		return "passed limits." + string(s.PassedLimit), false
+		return "exceeded limits." + string(s.PassedLimit), false
 	case s.TimedOut:
 		return "timed out", false
 	case s.ExitCode < 0:
