@@ -108,6 +108,8 @@ func TestASetupWithACache(t *testing.T) {
 			agent:  goodAgent + "echo new > deps/code",
 			more:   hclCached("deps", "touch deps/code; cp app.txt deps/built", "whole_checkout = true"),
 			checks: hclCheck("grep new deps/code; grep broken deps/built; test deps/built -ot app.txt"), then: setsUp("work:deps proof:deps*")},
+		story{name: "whole_checkout with a key that matches nothing", files: lockFile,
+			more: hclCached("deps", installs, "whole_checkout = true", `key = ["lokc"]`), checks: hclCheck("true"), then: setsUp("proof:deps", "matches no file")},
 		story{name: "whole_checkout with a patch to a key file", files: lockFile, agent: goodAgent + "echo v2 > lock",
 			more: hclCached("deps", installs+"cp app.txt deps/", "whole_checkout = true"), checks: hclCheck("grep v2 deps/lock; grep fixed deps/app.txt")},
 		story{name: "a link in the way is not followed", files: testkit.Files{"lock": "v1\n", "src/lock": "mine\n"},

@@ -48,6 +48,11 @@ func (x *rooms) runSetup(r *room, i int) error {
 	if c.patched || x.run.NoCache {
 		return c.runAndCopy()
 	}
+	if setup.Cache.WholeCheckout && !slices.ContainsFunc(x.inputs.commit.Files(), glob.New(setup.Cache.Key).Admits) {
+		// Without whole_checkout, the setup would miss its files and say so.
+		c.warnOnce(gate.Reasonf(gate.CacheUnused, "the key of setup %q matches no file, so no change to the project renews its cache", setup.Name).
+			WithHint("list in key the files that decide what the setup makes, from the repository's root"))
+	}
 	var err error
 	if c.key, err = x.cacheKey(i); err != nil {
 		return err
