@@ -13,6 +13,7 @@ import (
 	"gatekeeper/internal/hclconfig"
 	"gatekeeper/internal/lifecycle"
 	"gatekeeper/internal/resume"
+	"gatekeeper/internal/text"
 	"gatekeeper/internal/verify"
 	"gatekeeper/internal/view"
 )
@@ -46,6 +47,9 @@ func (x *execution) resumeFrom(ctx context.Context, dir string, file *hclconfig.
 	x.out = x.resumed.Out
 	x.runFrozen = x.runFrozen || x.resumed.RunFrozen
 	file.FitLifetimes(x.resumed.Gates)
+	if absent := x.resumed.Absent; len(absent) > 0 {
+		view.Sayf(stderr, "note: the verdict does not cover %s, which the run did not have", text.List(absent))
+	}
 	if len(x.resumed.Gates) == 0 {
 		view.Sayf(stderr, "note: no gate runs again, because none is unfinished, or BLOCKED without being flaky")
 	}

@@ -232,7 +232,7 @@ func TestResumeRefusesAPassOfAnotherChange(t *testing.T) {
 	resume().exits(2).says("no longer the one that gate g judged")
 	resume("--gate", "late").exits(2).says("no longer the one that gate g judged")
 	testkit.Git(t, p.Dir, "reset", "-q", "--hard", "HEAD^")
-	resume().exits(0).says("2 PASS")
+	resume().exits(0).says("2 PASS").says("does not cover never")
 }
 
 func TestResumeCountsWhatWasSpentBeforeTheOutage(t *testing.T) {

@@ -33,6 +33,7 @@ type Plan struct {
 	Starts    map[string]*record.Start
 	Standing  []*evidence.Record // the gates that keep their verdict
 	Others    []*evidence.Record // the rest of the run, unverified, when only one gate's folder was named
+	Absent    []string           // the gates that are selected now, and that the run's folder does not hold
 	RunFrozen bool
 
 	from   map[string]*evidence.Record
@@ -86,6 +87,8 @@ func Prepare(dir string, opts Options) (*Plan, error) {
 		p.Others = slices.DeleteFunc(all, func(rec *evidence.Record) bool {
 			return rec.Dir == only.Dir || rec.Result.FirstRun() != only.Result.FirstRun()
 		})
+	} else {
+		p.Absent = absent(report, opts.Config.Gates)
 	}
 	for _, g := range p.Gates {
 		// A gate that never found its commit gets the one that the same name meant to the others.
@@ -101,6 +104,20 @@ func holdsGate(report *verify.Report, chosen string) bool {
 		name, _ := gate.SplitTrial(found.Result.Gate)
 		return gate.Selects(chosen, name)
 	})
+}
+
+func absent(report *verify.Report, selected []*gate.Gate) (names []string) {
+	held := map[string]bool{}
+	for _, found := range report.Gates {
+		name, _ := gate.SplitTrial(found.Result.Gate)
+		held[name] = true
+	}
+	for _, g := range selected {
+		if !held[g.Name] {
+			names = append(names, g.Name)
+		}
+	}
+	return names
 }
 
 // ref is the name that a gate gives its commit.
