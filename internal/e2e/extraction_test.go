@@ -126,7 +126,8 @@ func TestLeftoversStayOutOfThePatch(t *testing.T) {
 			"check \"red\" {\nrun = \"echo red > report.xml; test -e fix\"\nred_before = true\n}\n"+
 			scriptedAgent(`echo x > fix; touch generated lock; echo agent > adopted; rm discarded; echo agent >> both
 				echo x | tee build/out build/tracked debug.log sub/wanted.log forced.log; git add -f forced.log
-				mkdir -p node_modules/x sub/__pycache__; touch node_modules/x/y sub/__pycache__/z`),
+				mkdir -p node_modules/x sub/__pycache__; touch node_modules/x/y sub/__pycache__/z
+				mkdir .mypy_cache .ruff_cache a.egg-info; touch .coverage .mypy_cache/x .ruff_cache/x a.egg-info/x`),
 		"test ! -e debug.log; test ! -e node_modules")).apply().says("forced.log").ends()
 	wantPatchPaths(t, result, "adopted", "both", "build/tracked", "fix", "sub/wanted.log")
 }
