@@ -20,6 +20,7 @@ const exitKilled = 128 + 9
 func (j *judge) outsideCause(s record.Step) *gate.Reason {
 	var reason gate.Reason
 	down := slices.IndexFunc(s.Unreachable, func(c gate.Connection) bool { return j.listsByName(s.Kind, c) })
+	earlier, lostProcess := j.earlierKill(s)
 	switch {
 	case s.PassedLimit != "":
 		reason = j.limitReason(s)
@@ -28,18 +29,36 @@ func (j *judge) outsideCause(s record.Step) *gate.Reason {
 			WithHint("free some space or use a host with more; on the local host, TMPDIR chooses the disk")
 	case s.OutOfMemory:
 		reason = gate.Reasonf(gate.BadHost, "the host ran out of memory, and the kernel killed a process of %s", j.describe(s)).
-			WithHint("use a host with more memory, or run fewer gates on it at once")
+			WithHint(hintMemory)
 	case s.Offline >= longOutage && s.Finished && (s.Kind == gate.KindAgent || s.TimedOut):
 		reason = outage(s.Offline, j.describe(s)+" failed")
 	case down >= 0:
 		c := s.Unreachable[down]
 		reason = gate.Reasonf(gate.Unreachable, "%s failed while %s could not be reached: %s", j.describe(s), c.Host, c.Why).
 			WithHint("run the gate again when that host is back")
+	case lostProcess:
+		reason = gate.Reasonf(gate.BadHost, "%s failed after the host ran out of memory, and the kernel killed a process in its room during %s",
+			j.describe(s), j.describe(earlier)).WithHint(hintMemory)
 	default:
 		return nil
 	}
 	reason.Log = s.Log
 	return &reason
+}
+
+const hintMemory = "use a host with more memory, or run fewer gates on it at once"
+
+// earlierKill returns a step before s in the same room during which the host ran
+// out of memory. The process that was killed may have been a server that s needs.
+func (j *judge) earlierKill(s record.Step) (record.Step, bool) {
+	for _, room := range j.record.Rooms {
+		at := slices.IndexFunc(room.Steps, func(other record.Step) bool { return other.Step == s.Step })
+		kill := slices.IndexFunc(room.Steps, func(other record.Step) bool { return other.OutOfMemory })
+		if 0 <= kill && kill < at {
+			return room.Steps[kill], true
+		}
+	}
+	return record.Step{}, false
 }
 
 // longOutage is how long the connection must have been down, in all, to be a

@@ -137,3 +137,30 @@ func TestTroubleThatBrokeNothingChangesNothing(t *testing.T) {
 		t.Errorf("got %+v", v)
 	}
 }
+
+// A server that a setup left running may be killed during a step that still succeeds.
+func TestAKillForMemoryExplainsLaterFailuresInItsRoom(t *testing.T) {
+	g := blameGate("agent")
+	for _, c := range []struct {
+		killedIn  plan.Role
+		checkExit int
+		want      gate.Verdict
+	}{
+		{plan.Proof, 1, gate.Blocked},
+		{plan.Proof, 0, gate.Pass},
+		{plan.Work, 0, gate.Blocked}, // The red run proves nothing.
+	} {
+		rec := passing(g)
+		stepOf(rec, c.killedIn, gate.KindSetup).OutOfMemory = true
+		stepOf(rec, plan.Proof, gate.KindCheck).ExitCode = c.checkExit
+		if v := Judge(g, rec, sampleEvidence); v.Verdict != c.want {
+			t.Errorf("%+v: got %s for %s", c, v.Verdict, codes(v.Reasons))
+		}
+	}
+	rec := passing(g)
+	stepOf(rec, plan.Work, gate.KindAgent).OutOfMemory = true
+	stepOf(rec, plan.Proof, gate.KindCheck).ExitCode = 1
+	if v := Judge(g, rec, sampleEvidence); v.Verdict != gate.Fail {
+		t.Errorf("a kill in another room excused the check: %s", codes(v.Reasons))
+	}
+}
