@@ -123,8 +123,12 @@ func (s *hostSession) tidy() receipt.Teardown {
 	}
 	if err := s.evict(); err != nil {
 		action.OK, action.Detail = false, err.Error()
+		when := "once it finds the connection lost"
+		if s.host.Reconnect > 0 {
+			when = fmt.Sprintf("%s after it finds the connection lost", s.host.Reconnect)
+		}
 		t.Left = []receipt.Left{{
-			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself once it finds the connection lost)", s.host.Ref()),
+			What:   fmt.Sprintf("the runner on %s with its user and files (it removes them itself %s)", s.host.Ref(), when),
 			ID:     folder,
 			Remove: catalog.Of(s.host).CommandLine(s.host, fmt.Sprintf("sudo rm -rf %q", folder)),
 		}}

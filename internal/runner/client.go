@@ -130,8 +130,11 @@ func (c *Client) lost(err error) error {
 		}
 	case <-time.After(time.Second):
 	}
-	return gate.Reasonf(gate.ConnectionLost, "lost the connection to the host: %v", err).
-		WithHint("unless someone destroyed or stopped the host, run the gate again")
+	hint := "unless someone destroyed or stopped the host, run the gate again"
+	if cause, ok := errors.AsType[gate.Reason](err); ok && cause.Code == gate.ConnectionLost && cause.Hint != "" {
+		hint = cause.Hint // The provider knows why the host ended.
+	}
+	return gate.Reasonf(gate.ConnectionLost, "lost the connection to the host: %v", err).WithHint("%s", hint)
 }
 
 // call is one request in progress.

@@ -111,7 +111,11 @@ func (h *host) blame(ctx context.Context, err error) error {
 			return err
 		}
 		if end != "" {
-			return provider.Mark(fmt.Errorf("pod %s %s", h.pod, end), provider.ErrGone)
+			gone := gate.Reasonf(gate.ConnectionLost, "pod %s %s", h.pod, end)
+			if strings.HasPrefix(end, endedForMemory) {
+				gone = gone.WithHint("raise the host's memory; files in a room's /dev/shm and /run count towards it")
+			}
+			return provider.Mark(gone, provider.ErrGone)
 		}
 		// A connection that only dropped should be made again at once.
 		if errors.Is(err, provider.ErrDropped) || looks.pause(ctx) != nil {

@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
 	"github.com/gorilla/websocket"
 
+	"gatekeeper/internal/gate"
 	"gatekeeper/internal/provider"
 )
 
@@ -106,6 +108,9 @@ func TestTheEndOfAStreamSaysWhatBecameOfThePod(t *testing.T) {
 			defer stream.Close()
 			_, err = io.ReadAll(stream)
 			says(t, err, c.want)
+			if hint := gate.ReasonOf(err, "").Hint; strings.Contains(hint, "memory") != (c.want == "OOMKilled") {
+				t.Errorf("the hint is %q", hint)
+			}
 			for _, mark := range []error{provider.ErrGone, provider.ErrDropped} {
 				if errors.Is(err, mark) != errors.Is(c.is, mark) {
 					t.Errorf("%v is not marked as %v", err, c.is)

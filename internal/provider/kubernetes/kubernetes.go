@@ -88,7 +88,7 @@ func (c *clusters) resolve(at place) (place, error) {
 	chosen := c.kubeconfig.Contexts[at.context]
 	if chosen == nil {
 		return at, gate.Reasonf(gate.BadHost, "the kubeconfig has no %s", describeContext(at.context)).
-			WithHint("set the host's context to one of: %s", text.Some(slices.Sorted(maps.Keys(c.kubeconfig.Contexts))))
+			WithHint("choose one of its contexts: %s", text.Some(slices.Sorted(maps.Keys(c.kubeconfig.Contexts))))
 	}
 	at.namespace = cmp.Or(at.namespace, chosen.Namespace, "default")
 	return at, nil

@@ -193,4 +193,6 @@ const (
 	wasDeleted = "was deleted"
 	// endedByItself is the end of a pod whose runner has exited. Its own last words say more.
 	endedByItself = "ended: Completed"
+	// endedForMemory starts the end of a pod that the kernel killed for its memory.
+	endedForMemory = "ended: OOMKilled"
 )

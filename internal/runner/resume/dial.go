@@ -136,7 +136,7 @@ func (c *controller) keepUp(conn *connection) error {
 		c.mu.Lock()
 		over := c.leaving || c.err != nil
 		c.mu.Unlock()
-		if over || wanted.Err() != nil {
+		if over || wanted.Err() != nil || errors.Is(lost, provider.ErrGone) {
 			return lost
 		}
 		c.Lost(lost)
