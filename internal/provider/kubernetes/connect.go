@@ -91,8 +91,7 @@ func (h *host) packedRunner(ctx context.Context, machine string) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	packed, err := runner.Packed()
-	return packed.Gzip, err
+	return runner.Gzip()
 }
 
 // blame returns what has become of the pod, if it has ended. Otherwise it returns err.

@@ -23,17 +23,17 @@ type Binary struct {
 	Size int64
 	// Name is what a host's cache calls this build.
 	Name string
-	// Packed compresses and hashes the file, once for all hosts.
-	Packed func() (Packed, error)
+	// SHA256 hashes the file, once for all hosts. The result is in hex.
+	SHA256 func() (string, error)
+	// Gzip compresses the file, once for all hosts.
+	Gzip func() ([]byte, error)
 
+	file   io.ReaderAt
 	static bool
 }
 
-// Packed is a runner as it travels.
-type Packed struct {
-	SHA256 string // of the file, in hex
-	Gzip   []byte
-}
+// Reader returns the file's content.
+func (b *Binary) Reader() io.Reader { return io.NewSectionReader(b.file, 0, b.Size) }
 
 var (
 	loading sync.Mutex
@@ -69,17 +69,18 @@ func describe(file *os.File) (*Binary, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Binary{Size: info.Size()}
+	b := &Binary{Size: info.Size(), file: file}
 	for arch, machine := range machines {
 		if machine == program.Machine {
 			b.Arch = arch
 		}
 	}
 	b.static = !slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
-	b.Packed = sync.OnceValues(func() (Packed, error) { return pack(file, b.Size) })
+	b.SHA256 = sync.OnceValues(func() (string, error) { return hash(b.Reader()) })
+	b.Gzip = sync.OnceValues(func() ([]byte, error) { return compress(file, b.Size) })
 	id := buildID(program)
 	if id == "" {
-		if id, err = hash(file, b.Size); err != nil {
+		if id, err = b.SHA256(); err != nil {
 			return nil, err
 		}
 	}
@@ -106,22 +107,17 @@ func digest(s string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func hash(file io.ReaderAt, size int64) (string, error) {
+func hash(content io.Reader) (string, error) {
 	sum := sha256.New()
-	_, err := io.Copy(sum, io.NewSectionReader(file, 0, size))
+	_, err := io.Copy(sum, content)
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-// pack compresses pieces side by side: gzip members may follow one another.
-func pack(file io.ReaderAt, size int64) (Packed, error) {
-	const piece = 4 << 20
-	var packed Packed
+// compress works on pieces side by side: gzip members may follow one another.
+func compress(file io.ReaderAt, size int64) ([]byte, error) {
+	const piece = 1 << 20
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 8))
-	group.Go(func() (err error) {
-		packed.SHA256, err = hash(file, size)
-		return err
-	})
 	members := make([][]byte, (size+piece-1)/piece)
 	for i := range members {
 		group.Go(func() error {
@@ -136,8 +132,7 @@ func pack(file io.ReaderAt, size int64) (Packed, error) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return Packed{}, fmt.Errorf("compress the runner: %w", err)
+		return nil, fmt.Errorf("compress the runner: %w", err)
 	}
-	packed.Gzip = slices.Concat(members...)
-	return packed, nil
+	return slices.Concat(members...), nil
 }

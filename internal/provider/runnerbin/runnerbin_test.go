@@ -3,7 +3,6 @@ package runnerbin
 import (
 	"bytes"
 	"compress/gzip"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -109,19 +108,19 @@ func TestBuildOrSayHow(t *testing.T) {
 	}
 }
 
-func TestPackedUnpacksToTheFile(t *testing.T) {
-	for _, size := range []int64{1, 4 << 20, 9<<20 + 1} {
+func TestCompressedUnpacksToTheFile(t *testing.T) {
+	for _, size := range []int64{1, 1 << 20, 3<<20 + 1} {
 		file := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(file)
-		packed, err := pack(bytes.NewReader(file), size)
+		compressed, err := compress(bytes.NewReader(file), size)
 		if err != nil {
 			t.Fatal(err)
 		}
-		r, err := gzip.NewReader(bytes.NewReader(packed.Gzip))
+		r, err := gzip.NewReader(bytes.NewReader(compressed))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, file) || packed.SHA256 != fmt.Sprintf("%x", sha256.Sum256(file)) {
+		if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, file) {
 			t.Errorf("%d bytes do not come back: %v", size, err)
 		}
 	}

@@ -130,12 +130,17 @@ func (c *Conn) keepAlive(interval time.Duration) {
 		case <-c.wire.closed.Done():
 			return
 		case <-ticker.C:
-			// A refusal is a sign of life too.
-			if _, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
+			if c.ping() != nil {
 				return
 			}
 		}
 	}
+}
+
+// ping waits for a sign of life. A refusal is one too.
+func (c *Conn) ping() error {
+	_, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil)
+	return err
 }
 
 // watchedConn closes itself when nothing has arrived for too long. A timer does

@@ -129,12 +129,9 @@ func (s *Stream) launch(ctx context.Context, runners Runners) error {
 			fmt.Fprintln(s.in, binary.Name, binary.Size)
 		case verb == "send" && binary != nil:
 			runners.Progress("uploading the runner")
-			packed, err := binary.Packed()
-			if err != nil {
+			if err := s.upload(binary); err != nil {
 				return gate.ReasonOf(err, gate.BadHost)
 			}
-			fmt.Fprintln(s.in, len(packed.Gzip), packed.SHA256)
-			_, _ = s.in.Write(packed.Gzip)
 		default:
 			return s.refusal(verb, detail)
 		}

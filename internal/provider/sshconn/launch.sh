@@ -5,6 +5,7 @@
 # in a separator, and none holds a single quote, backslash or exclamation mark.
 say() { echo; echo "gatekeeper-launch $*"; };
 cached() { [ -O "$1" ] && [ -n "$(find "$1" -prune -type f -perm 755 -size "$2"c)" ]; };
+receive() { if [ "$1" = gzip ]; then head -c "$2" | gzip -dc; else head -c "$2"; fi; };
 offers=$1; shift;
 system=$(uname -sm);
 case $system in
@@ -29,9 +30,9 @@ cached "$name" "$size" || {
   read -r name size || exit;
   cached "$name" "$size" || {
     say send "$arch";
-    read -r length sum || exit;
+    read -r form length sum || exit;
     part=$(mktemp part.XXXXXX) || exit;
-    got=$(head -c "$length" | gzip -dc | tee "$part" | sha256sum);
+    got=$(receive "$form" "$length" >"$part" && sha256sum <"$part");
     [ "${got%% *}" = "$sum" ] && chmod 755 "$part" && cached "$part" "$size" && mv -f "$part" "$name" ||
       { rm -f "$part"; say damaged "$cache"; exit 1; };
     # Keep the three newest, and no upload that was cut short.

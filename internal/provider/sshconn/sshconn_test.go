@@ -132,18 +132,38 @@ func TestCacheThatOthersCanWriteIsRefused(t *testing.T) {
 	}
 }
 
-func TestDamagedUploadIsNotKept(t *testing.T) {
-	h, s := start(t, sshhost.AsRoot), send(t, "/bin/echo")
-	h.Must(t, `printf '#!/bin/sh\n/usr/bin/gzip "$@" | tr e E' >/usr/local/bin/gzip; chmod +x /usr/local/bin/gzip`)
-	expect(t, s.run(t, h, "hello"), "host: the runner did not arrive intact")
-	expect(t, h.Must(t, "ls -A /var/cache/gatekeeper")+".", ".")
+// setNearLimit decides for the test whether its host is near. Such a test cannot be parallel.
+func setNearLimit(t *testing.T, limit time.Duration) {
+	before := nearLimit
+	nearLimit = limit
+	t.Cleanup(func() { nearLimit = before })
+}
 
-	h.Must(t, "rm /usr/local/bin/gzip; mount -t tmpfs -o size=4k,mode=700 full /var/cache/gatekeeper")
-	if got := s.run(t, h, "hello"); !strings.Contains(got, "No space left") {
-		t.Errorf("got %q from a full disk", got)
+func TestOnlyAFarHostGetsTheRunnerCompressed(t *testing.T) {
+	for limit, want := range map[time.Duration]string{time.Hour: "plain", -1: "compressed"} {
+		setNearLimit(t, limit)
+		h := sshhost.Start(t, sshhost.AsRoot)
+		h.Must(t, `echo plain >/run/form; printf '#!/bin/sh\necho compressed >/run/form; exec /usr/bin/gzip "$@"' >/usr/local/bin/gzip; chmod +x /usr/local/bin/gzip`)
+		expect(t, send(t, "/bin/bash").run(t, h, "--version"), "GNU bash")
+		expect(t, h.Must(t, "cat /run/form"), want)
 	}
-	h.Must(t, "mount -o remount,size=9m,noexec /var/cache/gatekeeper")
-	expect(t, s.run(t, h, "hello"), "host: programs cannot run")
+}
+
+func TestDamagedUploadIsNotKept(t *testing.T) {
+	for damaging, limit := range map[string]time.Duration{"head": time.Hour, "gzip": -1} {
+		setNearLimit(t, limit)
+		h, s := sshhost.Start(t, sshhost.AsRoot), send(t, "/bin/bash")
+		h.Must(t, fmt.Sprintf(`printf '#!/bin/sh\n/usr/bin/%s "$@" | tr e E' >/usr/local/bin/%[1]s; chmod +x /usr/local/bin/%[1]s`, damaging))
+		expect(t, s.run(t, h, "hello"), "host: the runner did not arrive intact")
+		expect(t, h.Must(t, "ls -A /var/cache/gatekeeper")+".", ".")
+
+		h.Must(t, "rm /usr/local/bin/"+damaging+"; mount -t tmpfs -o size=4k,mode=700 full /var/cache/gatekeeper")
+		if got := s.run(t, h, "hello"); !strings.Contains(got, "No space left") {
+			t.Errorf("got %q from a full disk", got)
+		}
+		h.Must(t, "mount -o remount,size=9m,noexec /var/cache/gatekeeper")
+		expect(t, s.run(t, h, "hello"), "host: programs cannot run")
+	}
 }
 
 func TestArchitectureIsTheHosts(t *testing.T) {

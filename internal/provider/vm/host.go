@@ -52,7 +52,7 @@ func (h *host) Connect(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	go func() { _, _ = binary.Packed() }() // while the server boots; the upload reports a failure
+	go func() { _, _ = binary.Gzip() }() // while the server boots; the upload reports a failure
 	runners := sshconn.Runners{AtHand: []*runnerbin.Binary{binary}, Find: h.opts.Runner, Progress: h.progress}
 	if h.booted {
 		return h.connectAgain(ctx, runners)
