@@ -76,10 +76,10 @@ func nodeFix(b *testing.B) costedFix {
 		fix:     testkit.Files{"slug.js": fmt.Sprintf(source, "kebabCase")},
 		install: install,
 		test:    "npm test",
-		env:     []string{"npm_config_registry=" + registry.String(), "NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt"},
+		env:     []string{"npm_config_registry=" + registry.String(), "NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt", "npm_config_update_notifier=false"},
 		blocks: hclCached("packages", install, `key = ["package.json", "package-lock.json"]`, `paths = ["node_modules"]`, keepAWeek) +
 			fmt.Sprintf(`network { setup = [%q] }
-			env { allow = ["npm_config_registry", "NODE_EXTRA_CA_CERTS"] }
+			env { allow = ["npm_config_registry", "NODE_EXTRA_CA_CERTS", "npm_config_update_notifier"] }
 			tests "unit" {
 				framework  = "mocha"
 				run        = "npm test"
