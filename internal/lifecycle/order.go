@@ -51,20 +51,19 @@ func (x *rooms) beforeProof(r *room) error {
 	} else if collectErr != nil {
 		err = errors.Join(err, collectErr)
 	}
-	if err == nil {
-		x.keepWork(r)
-	}
 	return err
 }
 
-// prove is the proof room: the commit and the patch alone, the setups, and every check.
-func (x *rooms) prove(r *room) error {
-	x.result.WorkDir = r.dir
-	if len(x.record.Changed()) > 0 {
-		if err := x.apply(r, x.inputs.patch, x.gate.Source.CommitPatch); err != nil {
-			return err
-		}
+// applyWhole gives the proof room the patch, if there is one.
+func (x *rooms) applyWhole(r *room) error {
+	if len(x.record.Changed()) == 0 {
+		return nil
 	}
+	return x.apply(r, x.inputs.patch, x.gate.Source.CommitPatch)
+}
+
+// prove runs the setups and every check in the proof room, which holds the commit and the patch alone.
+func (x *rooms) prove(r *room) error {
 	ready, err := x.setUp(r)
 	if err != nil {
 		return err

@@ -98,35 +98,58 @@ func (x *rooms) followPlan() error {
 	// The proof room is opened at once, because a large checkout takes time.
 	proof := sync.OnceValues(func() (*room, error) { return x.open(planned[len(planned)-1]) })
 	x.background.Go(func() { _, _ = proof() }) // its error is met below
-	for _, p := range planned[:len(planned)-1] {
-		if err := x.use(p, x.beforeProof); err != nil || !verdict.MayGoOn(x.gate, x.record) {
+	patchProof := sync.OnceValue(func() error {
+		r, err := proof()
+		if err != nil {
 			return err
+		}
+		return x.applyWhole(r)
+	})
+	for _, p := range planned[:len(planned)-1] {
+		r, err := x.use(p, x.beforeProof)
+		if err != nil {
+			return err
+		}
+		goOn := verdict.MayGoOn(x.gate, x.record)
+		if p.Role == plan.Work {
+			if goOn { // The patch travels while the agent's end is written down.
+				x.background.Go(func() { _ = patchProof() })
+			}
+			x.keepWork(r)
+		}
+		if !goOn {
+			return nil
 		}
 	}
 	r, err := proof()
 	if err != nil {
 		return err
 	}
-	if err := x.prove(x.enter(r)); err != nil {
+	x.enter(r)
+	x.result.WorkDir = r.dir
+	if err := patchProof(); err != nil {
+		return err
+	}
+	if err := x.prove(r); err != nil {
 		return err
 	}
 	if control := verdict.ControlFor(x.gate, x.record); len(control.Checks)+len(control.Canaries) > 0 {
-		return x.use(plan.ControlRoom(), func(r *room) error { return x.runControl(r, control) })
+		_, err = x.use(plan.ControlRoom(), func(r *room) error { return x.runControl(r, control) })
 	}
-	return nil
+	return err
 }
 
 // use opens a room, works in it, and starts to close it.
-func (x *rooms) use(p plan.Room, work func(*room) error) error {
+func (x *rooms) use(p plan.Room, work func(*room) error) (*room, error) {
 	r, err := x.open(p)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := work(x.enter(r)); err != nil {
-		return err
+		return nil, err
 	}
 	x.background.Go(func() { _ = r.Close(x.graceCtx) }) // close asks again
-	return nil
+	return r, nil
 }
 
 // open makes a room that holds the commit.
