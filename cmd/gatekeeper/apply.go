@@ -12,6 +12,7 @@ import (
 	"gatekeeper/internal/evidence"
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/lifecycle"
+	"gatekeeper/internal/provider/runnerbin"
 	"gatekeeper/internal/receipt"
 	"gatekeeper/internal/text"
 	"gatekeeper/internal/view"
@@ -42,6 +43,9 @@ not confirmed.`,
 			if x.parallelism < 1 {
 				return errors.New("--parallelism must be at least 1")
 			}
+			// Both are needed later, and take a few milliseconds.
+			go runnerbin.Installed()
+			go view.LoadPages()
 			file, gates, err := choice.load(cmd, args)
 			if err != nil {
 				return err

@@ -32,6 +32,9 @@ var pages = sync.OnceValue(func() *template.Template {
 	}).ParseFS(pageFiles, "page/*"))
 })
 
+// LoadPages parses the templates now, so that the first report need not wait for that.
+func LoadPages() { pages() }
+
 // writePage renders a template, which escapes markup, and prints it, which
 // escapes the rest: a page may be sent to a terminal too.
 func writePage[T reportPage | indexPage | historyPage](w io.Writer, name string, data *T) error {
