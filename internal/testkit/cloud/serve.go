@@ -75,10 +75,11 @@ func (a *API) Calls() []Call {
 }
 
 // Settled reports whether every call so far has had its effect, a [Late] one too.
+// A deletion that hides its server has not had it until the server is gone.
 func (a *API) Settled() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.pending == 0
+	return a.pending == 0 && !slices.ContainsFunc(a.objects, func(o *object) bool { return o.hidden && o.state == deleting })
 }
 
 // vendor is what differs between the clouds. All but routes are called with the lock held.
