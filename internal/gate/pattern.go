@@ -18,16 +18,19 @@ func MaySelectIn(pattern, prefix string) bool {
 	return strings.HasPrefix(prefix, fixed) || strings.HasPrefix(fixed, prefix)
 }
 
-func matches(pattern, name string) bool {
-	parts := strings.Split(pattern, "*")
-	if len(parts) == 1 {
-		return name == pattern
+func matches(pattern, name string) bool { return Fits(strings.Split(pattern, "*"), name) }
+
+// Fits reports whether s consists of the pieces, with any text between them.
+func Fits(pieces []string, s string) bool {
+	s, ok := strings.CutPrefix(s, pieces[0])
+	if !ok || len(pieces) == 1 {
+		return ok && s == ""
 	}
-	rest, ok := strings.CutPrefix(name, parts[0])
-	for _, part := range parts[1 : len(parts)-1] {
-		if ok {
-			_, rest, ok = strings.Cut(rest, part)
+	last := len(pieces) - 1
+	for _, piece := range pieces[1:last] {
+		if _, s, ok = strings.Cut(s, piece); !ok {
+			return false
 		}
 	}
-	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
+	return strings.HasSuffix(s, pieces[last])
 }

@@ -146,24 +146,9 @@ func Match(pattern string, t Test) bool {
 		strings.TrimPrefix(t.Class+"."+t.Name, "."), // the id has a class that equals the name only once
 		t.Native, strings.TrimSuffix(t.Native, t.Name[len(plain):]),
 	} {
-		if name != "" && fits(pieces, name) {
+		if name != "" && gate.Fits(pieces, name) {
 			return true
 		}
 	}
 	return false
-}
-
-// fits reports whether s consists of the pieces, with any text between them.
-func fits(pieces []string, s string) bool {
-	s, ok := strings.CutPrefix(s, pieces[0])
-	if !ok || len(pieces) == 1 {
-		return ok && s == ""
-	}
-	last := len(pieces) - 1
-	for _, piece := range pieces[1:last] {
-		if _, s, ok = strings.Cut(s, piece); !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(s, pieces[last])
 }
