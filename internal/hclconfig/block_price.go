@@ -1,9 +1,6 @@
 package hclconfig
 
 import (
-	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
-
 	"gatekeeper/internal/gate"
 	"gatekeeper/internal/widen"
 )
@@ -45,10 +42,8 @@ func moneyType(least float64, show func(float64) []string) valueType[float64] {
 		if !ok {
 			return fallback
 		}
-		if v, err := convert.Convert(v, cty.Number); err == nil {
-			if n, _ := v.AsBigFloat().Float64(); n >= least && n <= most {
-				return n
-			}
+		if n, ok := numberBetween(v, least, most); ok {
+			return n
 		}
 		b.errorf(name, "%s must be a number from %s to %s", name, gate.Amount(least), gate.Amount(most)).
 			hint("write an amount such as 2.50, with no currency")

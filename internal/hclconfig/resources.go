@@ -41,11 +41,19 @@ func (b *block) cpus(name string, fallback float64) float64 {
 	if !ok {
 		return fallback
 	}
-	if v, err := convert.Convert(v, cty.Number); err == nil {
-		if n, _ := v.AsBigFloat().Float64(); n >= least && n <= most {
-			return n
-		}
+	if n, ok := numberBetween(v, least, most); ok {
+		return n
 	}
 	b.errorf(name, "%s must be a number from %v to %v, such as 2 or 0.5", name, least, most)
 	return fallback
+}
+
+// numberBetween returns a value as a number, and whether it is one from least to most.
+func numberBetween(v cty.Value, least, most float64) (float64, bool) {
+	v, err := convert.Convert(v, cty.Number)
+	if err != nil {
+		return 0, false
+	}
+	n, _ := v.AsBigFloat().Float64()
+	return n, n >= least && n <= most
 }
