@@ -39,8 +39,6 @@ func hostRow(a *catalog.Attribute) tableRow[gate.Host] {
 		return describedRow(a, stringType(v.Valid), v.Field)
 	case catalog.Path:
 		return describedRow(a, operatorPathType, v.Field)
-	case catalog.Bool:
-		return describedRow(a, boolType, v.Field)
 	case catalog.Number:
 		return describedRow(a, countType(v.Most), v.Field)
 	case catalog.List:

@@ -37,8 +37,6 @@ type (
 	}
 	// Path is a file on the operator's machine. It is made absolute.
 	Path struct{ Field func(*gate.Host) *string }
-	// Bool is true or false, and false when it is left out.
-	Bool struct{ Field func(*gate.Host) *bool }
 	// Number is a whole number from 1 to Most.
 	Number struct {
 		Field func(*gate.Host) *int
@@ -74,7 +72,6 @@ type (
 
 func (String) isValue()  {}
 func (Path) isValue()    {}
-func (Bool) isValue()    {}
 func (Number) isValue()  {}
 func (List) isValue()    {}
 func (Choices) isValue() {}

@@ -18,6 +18,7 @@ import (
 	"gatekeeper/internal/provider"
 	"gatekeeper/internal/provider/catalog"
 	"gatekeeper/internal/receipt"
+	"gatekeeper/internal/runner/pid1"
 )
 
 const (
@@ -85,7 +86,7 @@ func containerOptions(claim provider.Claim, imageID string) client.ContainerCrea
 				provider.LabelExpires: strconv.FormatInt(claim.Expires.Unix(), 10),
 			},
 			Entrypoint:  []string{"/" + runnerName},
-			Cmd:         []string{InitCommand, "--", lifetime.String()},
+			Cmd:         []string{pid1.Command, "--", lifetime.String()},
 			User:        "0:0",
 			WorkingDir:  "/",
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},

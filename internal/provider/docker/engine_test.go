@@ -30,7 +30,7 @@ import (
 func TestMain(m *testing.M) {
 	var err error
 	switch {
-	case slices.Contains(os.Args, InitCommand):
+	case slices.Contains(os.Args, pid1.Command):
 		err = pid1.Run(os.Args[2:])
 	case slices.Contains(os.Args, provider.RunnerCommand):
 		cmd := exec.Command("bash", "-c", `read -r line; eval "$line"`)
